@@ -1,0 +1,32 @@
+"""The `platestream` command. Commands import what they need when they run, to start quickly."""
+
+import os
+import sys
+
+import typer
+
+from platestream.commands import cameras, learning, photos, streams, tree
+from platestream_shared.errors import PlatestreamError
+
+app = typer.Typer(
+    help="Licence-plate recognition for sites with many cameras.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would show local variables, passwords among them
+)
+for module in (photos, cameras, streams, learning):
+    app.add_typer(module.app)
+app.add_typer(learning.dataset, name="dataset")
+app.add_typer(tree.app, name="tree")
+app.add_typer(streams.dead_letters, name="dead-letters")
+
+
+def main() -> None:
+    # Work is spread over processes; a pool of BLAS threads in each would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="platestream")
+    except PlatestreamError as error:
+        print(f"platestream: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,113 @@
+"""Commands that read photos with no server: `read`, `explain` and `evaluate`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from platestream.commands import options
+from platestream.commands.output import print_json, print_results, print_table, with_progress
+from platestream_shared.engines import Engine
+from platestream_shared.errors import explained
+
+if TYPE_CHECKING:
+    from platestream_capture.photos import Source
+
+app = typer.Typer()
+
+
+def sources_of(paths: list[str]) -> list["Source"]:
+    from platestream_capture.photos import NamedBytes, expand, read_limited
+
+    return list(expand(NamedBytes("-", read_limited(sys.stdin.buffer)) if p == "-" else p for p in paths))
+
+
+@app.command()
+def read(
+    context: typer.Context,
+    paths: options.Paths,
+    engine: options.EngineName = Engine.FUSED,
+    region: options.Region = None,
+    strict: options.Strict = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    annotate: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw the results here.")] = None,
+    threshold: options.Threshold = None,
+    models: options.Models = None,
+    formats: options.FormatFolder = None,
+    provider: options.Provider = options.CPU,
+    config: options.ConfigFile = None,
+) -> None:
+    """Read the plates in photos."""
+    sources = sources_of(paths)
+    results = options.reader_of(context).read_many(sources)
+    if annotate:
+        from platestream.annotate import annotated
+
+        results = annotated(sources, results, annotate)
+    print_results(results, len(sources), as_json=as_json)
+
+
+@app.command()
+def explain(
+    context: typer.Context,
+    photo: str,
+    out: Annotated[Path | None, typer.Option(help="The page.", show_default="PHOTO's name, .html")] = None,
+    engine: options.EngineName = Engine.FUSED,
+    region: options.Region = None,
+    strict: options.Strict = False,
+    threshold: options.Threshold = None,
+    models: options.Models = None,
+    formats: options.FormatFolder = None,
+    provider: options.Provider = options.CPU,
+    config: options.ConfigFile = None,
+) -> None:
+    """Write one page that shows every step from a photo to its result."""
+    from platestream.explain.page import explanation
+
+    page = explanation(options.reader_of(context), sources_of([photo])[0] if photo == "-" else photo)
+    out = out or Path(f"{'photo' if photo == '-' else Path(photo).stem}.html")
+    with explained(out):
+        out.write_text(page, encoding="utf-8", errors="replace")
+    print(out)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    folders: Annotated[list[Path], typer.Argument(help="Folders with labels.jsonl or labels.csv.")],
+    sheet: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the errors here.")] = None,
+    engine: options.EngineName = Engine.FUSED,
+    region: options.Region = None,
+    strict: options.Strict = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    threshold: options.Threshold = None,
+    models: options.Models = None,
+    formats: options.FormatFolder = None,
+    provider: options.Provider = options.CPU,
+    config: options.ConfigFile = None,
+) -> None:
+    """Score labelled folders: accuracy, false reads, and a picture of the errors."""
+    from platestream.annotate import error_sheet
+    from platestream_training.evaluation import Marked, Score
+    from platestream_training.labels import load_labels
+
+    labelled = [load_labels(folder) for folder in folders]
+    reader, everything, rows = options.reader_of(context), [], []
+    for folder, labels in zip(folders, labelled, strict=True):
+        results = with_progress(reader.read_many(label.file for label in labels), len(labels))
+        marked = list(map(Marked, labels, results))
+        everything += marked
+        rows.append({"folder": str(folder)} | Score.of(marked).model_dump())
+    if as_json:
+        for row in rows:
+            print_json(row)
+    else:
+        heads = [name.replace("_", " ").upper() for name in rows[0]]
+        print_table([heads, *(["-" if v is None else v for v in row.values()] for row in rows)])
+    if sheet:
+        with explained(sheet):
+            error_sheet([one for one in everything if not one.right]).save(sheet)
+    print_results((one.result for one in everything if one.result.error), 0, as_json=False)

@@ -1,0 +1,39 @@
+"""Reading on several cores. Threads would queue for the interpreter, so these are processes."""
+
+import multiprocessing
+import signal
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from platestream_capture.photos import Source
+from platestream_shared.results import Result
+
+if TYPE_CHECKING:
+    from platestream.reader import Reader
+
+BATCH = 8
+_reader: "Reader"
+
+
+def _adopt(reader: "Reader") -> None:
+    global _reader
+    _reader = reader
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent winds the pool down
+
+
+def _read(sources: list[Source]) -> list[dict[str, object]]:
+    return [result.model_dump() for result in _reader.read_batch(sources)]
+
+
+def read_in_processes(reader: "Reader", sources: Iterator[Source]) -> Iterator[Result]:
+    # A forked child shares the loaded models, and needs no guard in the user's script.
+    with ProcessPoolExecutor(reader.threads, multiprocessing.get_context("fork"), _adopt, (reader,)) as pool:
+        running: deque[Future[list[dict[str, object]]]] = deque()
+        while (batch := list(islice(sources, BATCH))) or running:
+            if batch:
+                running.append(pool.submit(_read, batch))
+            if not batch or len(running) > 3 * reader.threads:
+                yield from map(Result.model_validate, running.popleft().result())

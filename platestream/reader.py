@@ -1,0 +1,106 @@
+"""Reading photos in this process."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+from platestream.wiring import build_stages
+from platestream_capture.photos import Source, capture, expand
+from platestream_refine.stage import Refine
+from platestream_shared.engines import Engine
+from platestream_shared.errors import InputError, SetupError, explained
+from platestream_shared.messages import Frame, Options
+from platestream_shared.results import Plate, Result
+from platestream_shared.stages import Resources, advance
+
+BATCH = 16
+
+
+class Reader:
+    """Holds the models. One reader may serve many threads.
+
+    Args:
+        engine: `fused`, `classic` or `neural`.
+        region: whose plate formats to expect, such as `sk`, `eu` or `sk,cz`.
+        strict: report only texts that fit a format.
+        threads: how many cores `read_many` uses.
+        models: a folder whose files replace the shipped models of the same names.
+        formats: a folder of further plate formats.
+        threshold: a fixed grey level for `binarize`, as in Janota's paper.
+        provider: ONNX Runtime's execution provider.
+    """
+
+    def __init__(
+        self,
+        engine: str = "fused",
+        region: str | None = None,
+        *,
+        strict: bool = False,
+        threads: int = 1,
+        models: str | os.PathLike[str] | None = None,
+        formats: str | os.PathLike[str] | None = None,
+        threshold: int | None = None,
+        provider: str = Resources.provider,
+    ) -> None:
+        if threads < 1:
+            raise SetupError("threads must be at least 1")
+        with explained("Reader"):
+            self.options = Options(engine=engine, region=region, strict=strict, threshold=threshold)
+        self.resources = Resources(Path(models) if models else None, Path(formats) if formats else None, provider)
+        self.threads = threads
+        self.stages = build_stages(self.options.engine.stages, self.resources)
+        self.refine.formats.of_region(region)
+
+    @property
+    def refine(self) -> Refine:
+        stage = self.stages["refine"]
+        assert isinstance(stage, Refine)
+        return stage
+
+    def read(self, source: Source) -> list[Plate]:
+        """The plates in a path, bytes, a Pillow image or an RGB array, best first.
+
+        Raises:
+            InputError: if it cannot be read as a picture.
+        """
+        (result,) = self.read_batch([source])
+        if result.error:
+            raise InputError(result.error)
+        return result.plates
+
+    def read_many(self, sources: Source | Iterable[Source]) -> Iterator[Result]:
+        """One result per picture, in order. Folders are searched; a bad file has `error` set."""
+        several = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
+        remaining = expand(sources if several and not _is_one_array(sources) else [sources])  # type: ignore[arg-type, list-item]
+        if self.threads > 1 and hasattr(os, "fork"):
+            first = list(islice(remaining, BATCH))
+            remaining = chain(first, remaining)
+            if len(first) == BATCH:
+                from platestream.parallel import read_in_processes
+
+                yield from read_in_processes(self, remaining)
+                return
+        while results := self.read_batch(islice(remaining, BATCH)):
+            yield from results
+
+    def read_batch(self, sources: Iterable[Source]) -> list[Result]:
+        # Located one by one, so that only one picture is in memory at a time.
+        first = {"locate": self.stages["locate"]}
+        frames: list[Frame] = [advance([capture(s, self.options)], first)[0] for s in sources]
+        return [frame.result() for frame in advance(frames, self.stages)]
+
+
+def _is_one_array(sources: object) -> bool:
+    return getattr(sources, "ndim", 4) < 4
+
+
+@lru_cache(maxsize=8)
+def _shared_reader(engine: str, region: str | None) -> Reader:
+    return Reader(engine, region)
+
+
+def read(source: Source, *, engine: str = Engine.FUSED, region: str | None = None) -> list[Plate]:
+    """`Reader(engine, region).read(source)`, with the models loaded only once."""
+    return _shared_reader(engine, region).read(source)

@@ -1,0 +1,1 @@
+"""The three readers: tree, SVM and sequence network."""

@@ -1,0 +1,98 @@
+"""The first look: boxes that may be plates, from shrunken copies of the frame."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from platestream_locate.geometry import OUTSIDE, shared_area
+from platestream_shared.arrays import Floats, Pixels
+from platestream_shared.inference import Network
+
+CELL = 16
+SMALLEST, LARGEST = 14, 128
+"""The plate widths that the network knows, in pixels of its input."""
+LEVEL_STEP = 4
+SEARCH_PIXELS = 512 * 288
+"""Frames shrink to this area, though never by more than `MOST_SHRINKING` a side."""
+MOST_SHRINKING = 3
+LOWEST_SCORE = 0.15
+MOST_CELLS = 400
+
+
+@dataclass(frozen=True)
+class Guess:
+    box: tuple[float, float, float, float]
+    score: float
+
+
+def network_input(stack: Pixels) -> Floats:
+    """Beyond-the-frame grey becomes zero, which is what convolutions pad with."""
+    centred = np.subtract(stack[:, None], np.float32(OUTSIDE))
+    centred *= 1 / 64
+    return centred
+
+
+def shrink(frame: Pixels, factor: float) -> Pixels:
+    size = tuple(max(1, round(side / factor)) for side in frame.shape[::-1])
+    while factor >= 2 and min(frame.shape) >= 2:
+        # OpenCV averages 2 x 2 blocks many times faster than any other area.
+        even = frame[: len(frame) // 2 * 2, : frame.shape[1] // 2 * 2]
+        frame = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        factor /= 2
+    return cv2.resize(frame, size)
+
+
+def _levels(frame: Pixels) -> Iterator[Pixels]:
+    level = shrink(frame, min(MOST_SHRINKING, max(1, math.sqrt(frame.size / SEARCH_PIXELS))))
+    yield level
+    while level.shape[1] > LARGEST and len(level) >= 2 * CELL:
+        yield (level := shrink(level, LEVEL_STEP))
+
+
+class Finder:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def __call__(self, frame: Pixels) -> list[Guess]:
+        """Guesses in the frame's pixels, best first."""
+        guesses = [
+            guess
+            for level in _levels(frame)
+            for guess in self._search(level, np.divide(frame.shape, level.shape)[::-1])
+        ]
+        return sorted(guesses, key=lambda guess: -guess.score)
+
+    def _search(self, level: Pixels, zoom: Floats) -> list[Guess]:
+        below, beside = (-side % CELL for side in level.shape)
+        padded = cv2.copyMakeBorder(level, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=OUTSIDE)
+        cells = self._network(network_input(padded[None]))[0][0]
+        rows, columns = np.nonzero(cells[0] > math.log(LOWEST_SCORE / (1 - LOWEST_SCORE)))
+        if not len(rows):
+            return []
+        hits = cells[:, rows, columns].T
+        centres = (np.column_stack([columns, rows]) + 0.5 + hits[:, 1:3]) * CELL * zoom
+        halves = np.exp(hits[:, 3:5]) * (CELL / 2) * zoom
+        boxes = np.hstack([centres - halves, centres + halves])
+        scores = 1 / (1 + np.exp(-hits[:, 0]))
+        order = np.argsort(-scores, kind="stable")[:MOST_CELLS]
+        return _merge(boxes[order].tolist(), scores[order].tolist())
+
+
+def _merge(boxes: list[list[float]], scores: list[float]) -> list[Guess]:
+    """Neighbouring cells see the same plate; their mean is steadier than the best of them."""
+    groups: list[list[int]] = []
+    for index, box in enumerate(boxes):
+        group = next((g for g in groups if shared_area(boxes[g[0]], box) > 0.6), None)
+        if group is None:
+            groups.append([index])
+        else:
+            group.append(index)
+    guesses = []
+    for group in groups:
+        weights = np.array([scores[index] ** 3 for index in group])
+        left, top, right, bottom = (weights @ [boxes[i] for i in group] / weights.sum()).tolist()
+        guesses.append(Guess((left, top, right, bottom), scores[group[0]]))
+    return guesses

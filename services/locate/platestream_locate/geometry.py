@@ -1,0 +1,84 @@
+"""Quadrilaterals, and cutting them out of a frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from platestream_shared.arrays import Floats, Pixels, Quad
+
+OUTSIDE = 114
+"""The grey that the networks know as "beyond the frame"."""
+
+
+def box_quad(box: Sequence[float]) -> Quad:
+    left, top, right, bottom = box
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float32)
+
+
+def bounds(quad: Quad) -> tuple[float, float, float, float]:
+    xs, ys = quad.T.tolist()
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def sides(quad: Quad) -> tuple[float, float]:
+    """The mean width and height, measured along the quad's own edges."""
+    a, b, c, d = (complex(x, y) for x, y in quad.tolist())
+    return (abs(b - a) + abs(c - d)) / 2, (abs(d - a) + abs(c - b)) / 2
+
+
+def project(points: Floats, matrix: Floats) -> Floats:
+    return cv2.perspectiveTransform(points[None], matrix)[0]
+
+
+def shared_area(first: Sequence[float], second: Sequence[float]) -> float:
+    """The part of the smaller box that lies in the other."""
+    width = min(first[2], second[2]) - max(first[0], second[0])
+    height = min(first[3], second[3]) - max(first[1], second[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    return width * height / min((b[2] - b[0]) * (b[3] - b[1]) for b in (first, second))
+
+
+@dataclass(frozen=True)
+class Window:
+    """A picture of fixed size in which a quad becomes an upright rectangle with a margin."""
+
+    width: int
+    height: int
+    margin_x: int
+    margin_y: int
+
+    @cached_property
+    def inner(self) -> Quad:
+        right, bottom = self.width - self.margin_x, self.height - self.margin_y
+        return box_quad((self.margin_x, self.margin_y, right, bottom))
+
+    def to_frame(self, quad: Quad) -> Floats:
+        return cv2.getPerspectiveTransform(self.inner, quad)
+
+    def cut(self, frame: Pixels, quad: Quad) -> Pixels:
+        width, height = sides(quad)
+        inner_width, inner_height = self.inner[2] - self.inner[0]
+        # Bilinear sampling aliases when it shrinks much, so sample finer and average.
+        fine_x = min(4, max(1, round(width / inner_width)))
+        fine_y = min(4, max(1, round(height / inner_height)))
+        matrix = cv2.getPerspectiveTransform(
+            (self.inner * (fine_x, fine_y) - 0.5).astype(np.float32), quad - np.float32(0.5)
+        )
+        patch = cv2.warpPerspective(
+            frame,
+            matrix,
+            (self.width * fine_x, self.height * fine_y),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderValue=OUTSIDE,
+        )
+        if fine_x * fine_y == 1:
+            return patch
+        return cv2.resize(patch, (self.width, self.height), interpolation=cv2.INTER_AREA)
+
+
+CORNER_WINDOW = Window(96, 64, 18, 14)
+CROP_WINDOW = Window(192, 64, 6, 3)

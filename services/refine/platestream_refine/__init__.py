@@ -1,0 +1,1 @@
+"""The readers' answers to one result."""

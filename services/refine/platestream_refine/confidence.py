@@ -1,0 +1,47 @@
+"""From the evidence for a read to the probability that it is right."""
+
+import json
+import math
+from pathlib import Path
+from typing import Literal, Self
+
+from platestream_refine.fusion import Weighed
+from platestream_shared.engines import Engine
+from platestream_shared.errors import explained
+from platestream_shared.messages import Sighting
+from platestream_shared.results import Model
+
+
+def _log_odds(probability: float, sharpest: float = 1e-4) -> float:
+    bounded = min(max(probability, sharpest), 1 - sharpest)
+    return math.log(bounded / (1 - bounded))
+
+
+def evidence(best: Weighed, sighting: Sighting) -> dict[str, float]:
+    """A text's probability is no higher than that of its weakest character, so it leads."""
+    return {
+        "text": _log_odds(best.probability),
+        "plate": _log_odds(sighting.score * sighting.sequence_score, 0.01),
+        "agreement": 0 if best.sequence is None else best.classic or 0,
+        "format": float(best.prior == 1),
+        "short": max(0, 6 - len(best.text)),
+        "constant": 1,
+    }
+
+
+class Scale(Model):
+    weights: dict[str, float]
+    confirmed_from: float
+
+    def confidence(self, facts: dict[str, float]) -> float:
+        return 1 / (1 + math.exp(-sum(w * facts[name] for name, w in self.weights.items())))
+
+
+class Calibration(Model):
+    version: Literal[1] = 1
+    engines: dict[Engine, Scale]
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with explained(path):
+            return cls.model_validate(json.loads(path.read_bytes()))

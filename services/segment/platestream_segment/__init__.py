@@ -1,0 +1,1 @@
+"""Plate crops to glyphs."""

@@ -1,0 +1,1 @@
+"""Messages, configuration, the worker runtime and metrics."""

@@ -1,0 +1,21 @@
+"""The characters that a plate's text can hold."""
+
+DIGITS = "0123456789"
+LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+PROVINCES = "京津冀晋蒙辽吉黑沪苏浙皖闽赣鲁豫鄂湘粤桂琼渝川贵云藏陕甘青宁新"
+CHINESE = PROVINCES + "挂学警港澳使领"
+ALPHABET = DIGITS + LETTERS + CHINESE
+SERIAL_LETTERS = LETTERS.replace("I", "").replace("O", "")
+
+JUNK = "~"
+"""The class of a glyph that is no character: a bolt, an emblem, half a letter, two letters."""
+GLYPH_CLASSES = DIGITS + SERIAL_LETTERS + CHINESE + JUNK
+"""One glyph alone cannot tell O from 0 or I from 1, so the digits stand for both."""
+GLYPH_SHAPE = (32, 16)
+
+_TWINS = str.maketrans("OI", "01")
+
+
+def fold(text: str) -> str:
+    """Write O as 0 and I as 1, which many plates draw alike."""
+    return text.translate(_TWINS)

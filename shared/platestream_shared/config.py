@@ -1,0 +1,123 @@
+"""The one YAML file: settings that flags and variables can override, and the cameras."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
+
+from platestream_shared.engines import Engine
+from platestream_shared.errors import SetupError, explained
+from platestream_shared.results import Model
+
+MOST_BYTES = 4_000_000
+MOST_NODES, DEEPEST = 500_000, 16
+Share = Annotated[float, Field(ge=0, le=1)]
+Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=256)]
+
+
+class Camera(Model):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+    source: Annotated[SecretStr, Field(min_length=1)]
+    rate: Annotated[float, Field(gt=0, le=60)] = 5
+    """Frames a second to analyse."""
+    region: str | None = None
+    zones: Annotated[list[Polygon], Field(max_length=64)] = []
+    masks: Annotated[list[Polygon], Field(max_length=64)] = []
+
+
+class Config(Model):
+    redis: SecretStr | None = None
+    data_dir: Path | None = None
+    engine: Engine | None = None
+    region: str | None = None
+    strict: bool | None = None
+    threshold: Annotated[int, Field(ge=0, le=255)] | None = None
+    threads: Annotated[int, Field(ge=1, le=256)] | None = None
+    models: Path | None = None
+    formats: Path | None = None
+    provider: str | None = None
+    metrics_host: str | None = None
+    metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    cameras: Annotated[list[Camera], Field(max_length=10_000)] = []
+
+    @field_validator("cameras", mode="before")
+    @classmethod
+    def _empty_is_none(cls, cameras: object) -> object:
+        return cameras or []
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        seen = set()
+        for camera in self.cameras:
+            if camera.name in seen:
+                raise ValueError(f"two cameras are called {camera.name!r}")
+            seen.add(camera.name)
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        """What the file sets, by the names of the flags."""
+        values = self.model_dump(exclude={"cameras"}, exclude_none=True)
+        return values | ({"redis": self.redis.get_secret_value()} if self.redis else {})
+
+
+def load_config(path: Path) -> Config:
+    """Paths in the file count from its folder. An error gives its line, and never its value."""
+    with explained(path), path.open("rb") as file:
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise SetupError(f"{path}: larger than the limit of {MOST_BYTES // 10**6} MB")
+    lines: dict[tuple[str | int, ...], int] = {}
+    try:
+        root = yaml.compose(data, yaml.BaseLoader)
+        config = Config.model_validate(_plain(root, (), lines, path) or {})
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise SetupError(f"{path}:{line}: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise SetupError(f"{path}: not YAML in UTF-8 or UTF-16, or nested too deep") from None
+    except ValidationError as error:
+        raise SetupError("\n".join(_problem(path, e, lines) for e in error.errors()[:10])) from None
+    for name in ("data_dir", "models", "formats"):
+        if folder := getattr(config, name):
+            setattr(config, name, path.parent / folder.expanduser())
+    for camera in config.cameras:
+        source = camera.source.get_secret_value()
+        if ":" not in source:
+            camera.source = SecretStr(str(path.parent / Path(source).expanduser()))
+    return config
+
+
+def _plain(node: Any, place: tuple[str | int, ...], lines: dict[Any, int], path: Path) -> object:
+    """Scalars stay text for pydantic to read: YAML itself makes `no` false and `010` eight."""
+    if node is None:
+        return None
+    lines.setdefault(place, node.start_mark.line + 1)
+    if len(place) > DEEPEST or len(lines) > MOST_NODES:
+        raise SetupError(f"{path}: more than {MOST_NODES} values or {DEEPEST} levels")
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*place, i), lines, path) for i, item in enumerate(node.value)]
+    if not isinstance(node, yaml.MappingNode):
+        return None if node.style is None and node.value in ("", "~", "null") else node.value
+    mapping: dict[str, object] = {}
+    merged: dict[str, object] = {}
+    for key, value in node.value:
+        name, line = str(key.value), key.start_mark.line + 1
+        if name in mapping:
+            raise SetupError(f"{path}:{line}: {name} is set twice")
+        lines[*place, name] = line
+        plain = _plain(value, (*place, name), lines, path)
+        if name == "<<" and isinstance(plain, dict):
+            merged = plain
+        else:
+            mapping[name] = plain
+    return merged | mapping
+
+
+def _problem(path: Path, error: Any, lines: dict[tuple[str | int, ...], int]) -> str:
+    place = error["loc"]
+    line = next((lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines), 1)
+    reason = "unknown key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+    return ": ".join(filter(None, [f"{path}:{line}", ".".join(map(str, place)), reason]))

@@ -1,0 +1,17 @@
+"""The stages in their order, and the engines, each of which is only a list of them."""
+
+from enum import StrEnum
+
+PAPER_STAGES = ("binarize", "segment", "glyphs", "attributes", "tree", "svm")
+READING_STAGES = ("locate", *PAPER_STAGES, "sequence", "refine")
+
+
+class Engine(StrEnum):
+    FUSED = "fused"
+    CLASSIC = "classic"
+    NEURAL = "neural"
+
+    @property
+    def stages(self) -> list[str]:
+        left_out = {"fused": (), "classic": ("sequence",), "neural": PAPER_STAGES}[self]
+        return [stage for stage in READING_STAGES if stage not in left_out]

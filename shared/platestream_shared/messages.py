@@ -1,0 +1,173 @@
+"""The message that passes from stage to stage. Each stage fills in its part."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, ValidationError
+
+from platestream_shared.engines import READING_STAGES, Engine
+from platestream_shared.errors import UnreadableMessage
+from platestream_shared.results import Model, Pass, Plate, Point, Result
+
+Hypotheses = list[tuple[str, float]]
+"""Texts with their probabilities, likeliest first."""
+Polygon = list[Point]
+"""In parts of the frame's width and height."""
+
+
+class Message(Model):
+    """What is kept in Redis: versioned, and packed as MessagePack."""
+
+    version: Literal[1] = 1
+
+    def pack(self) -> bytes:
+        # File names need not be valid Unicode.
+        packed: bytes = msgpack.packb(self.model_dump(), datetime=True, unicode_errors="surrogateescape")
+        return packed
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        try:
+            return cls.model_validate(msgpack.unpackb(packed, timestamp=3, unicode_errors="surrogateescape"))
+        except ValidationError as error:
+            newer = error.errors()[0]["loc"] == ("version",)
+            raise UnreadableMessage("unknown version" if newer else "malformed message") from None
+        except ValueError:
+            raise UnreadableMessage("malformed message") from None
+
+
+class Raster(Model):
+    """An array as bytes."""
+
+    shape: tuple[int, ...]
+    dtype: Literal["|u1", "<f4"]
+    data: bytes
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> Self:
+        return cls(shape=array.shape, dtype=array.dtype.str, data=array.tobytes())
+
+    @property
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self.data, self.dtype).reshape(self.shape)
+
+
+class TextRow(Model):
+    """One row of text, levelled, with the column spans that may each hold a character."""
+
+    strip: Raster | None
+    top: int
+    bottom: int
+    character_width: float
+    spans: list[tuple[int, int]]
+    """Ordered by their right ends. They overlap where there is more than one way to cut."""
+
+
+class Sighting(Model):
+    """Something that looks like a plate."""
+
+    quad: list[Point]
+    aspect: float
+    width: float
+    score: float
+    cut_off: bool
+    crop: Raster
+    ink: Raster | None = None
+    rows: list[TextRow] = []
+    glyphs: Raster | None = None
+    attributes: Raster | None = None
+    tree: Raster | None = None
+    """Like `svm`: per glyph, the probability of each of `GLYPH_CLASSES`."""
+    svm: Raster | None = None
+    sequence: Hypotheses | None = None
+    sequence_score: float = 1.0
+
+
+class Options(Model):
+    """The sender's choices. They travel with the frame, so that any worker can serve anyone."""
+
+    engine: Engine = Engine.FUSED
+    region: str | None = None
+    strict: bool = False
+    threshold: int | None = Field(default=None, ge=0, le=255)
+    """A fixed grey level for `binarize`, in place of the one that follows the light."""
+    zones: list[Polygon] = []
+    """If there are any, a plate's centre has to lie in one."""
+    masks: list[Polygon] = []
+
+
+class Shot(Model):
+    """What `track` needs to know of a camera's frame."""
+
+    name: str
+    key: str
+    """The same whenever this picture is sent."""
+    unchanged: bool = False
+    """Nothing has moved since the frame before, so the picture was not sent."""
+    last: bool = False
+
+
+class Frame(Message):
+    source: str
+    captured_at: float
+    options: Options
+    route: list[str]
+    """The stages still to come."""
+    picture: bytes | Raster | None = None
+    """An image file's bytes, or grey pixels. `locate` drops it."""
+    width: int | None = None
+    height: int | None = None
+    sightings: list[Sighting] = []
+    """After `refine`, only a camera's frame has any: one for each of `plates`."""
+    plates: list[Plate] = []
+    error: str | None = None
+    camera: Shot | None = None
+    evidence: bytes | None = Field(default=None, exclude=True)
+    """A camera's picture, if it shows a plate. It is put aside and does not travel."""
+
+    def fail(self, reason: str) -> None:
+        self.error = f"{self.source}: {reason}"
+        self.picture, self.sightings, self.plates = None, [], []
+        self.route = [stage for stage in self.route if stage not in READING_STAGES]
+
+    def result(self) -> Result:
+        return Result(
+            file=self.source,
+            width=self.width,
+            height=self.height,
+            plates=self.plates,
+            error=self.error,
+        )
+
+
+class PassEvent(Message):
+    """A pass is announced once it is confirmed, and closed under the same id when it is over."""
+
+    vehicle: Pass
+    frame_key: str
+    crop: Raster
+    picture: bytes | None = None
+    """The best frame, as an image file."""
+
+
+def sightings_of(frames: list[Frame]) -> list[Sighting]:
+    return [sighting for frame in frames for sighting in frame.sightings]
+
+
+def array_of(raster: Raster | None) -> NDArray[Any]:
+    """A field that an earlier stage must have filled."""
+    if raster is None:
+        raise ValueError("the message skipped an earlier stage")
+    return raster.array
+
+
+def share_out(sightings: list[Sighting], per_glyph: NDArray[Any]) -> Iterator[tuple[Sighting, Raster]]:
+    """Split what was computed for all the glyphs of a batch among their plates."""
+    start = 0
+    for sighting in sightings:
+        end = start + sum(len(row.spans) for row in sighting.rows)
+        yield sighting, Raster.of(per_glyph[start:end])
+        start = end

@@ -1,0 +1,77 @@
+"""What a stage is, and how frames move through several of them in one process."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from threadpoolctl import ThreadpoolController
+
+from platestream_shared.engines import READING_STAGES
+from platestream_shared.errors import SetupError
+from platestream_shared.messages import Frame
+
+Stage = Callable[[list[Frame]], list[Frame]]
+"""It answers with the frames it was given, in their order, and may change them in place."""
+Observer = Callable[[str, list[Frame], float], None]
+"""Is told a stage's name, the frames that it has done, and the seconds that took."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a process builds its stages from."""
+
+    models: Path | None = None
+    formats: Path | None = None
+    provider: str = "CPUExecutionProvider"
+
+    def __post_init__(self) -> None:
+        for folder, kinds in ((self.models, "*.onnx *.npz *.json"), (self.formats, "*.[tT][oO][mM][lL]")):
+            if folder and not any(any(folder.glob(kind)) for kind in kinds.split()):
+                raise SetupError(f"{folder}: not a folder of {'models' if folder is self.models else 'formats'}")
+
+    def model(self, name: str, beside: str) -> Path:
+        """The user's own file if there is one, else the one shipped beside the module."""
+        if self.models and (self.models / name).is_file():
+            return self.models / name
+        return Path(beside).parent / "models" / name
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On pictures this small, the thread pools of OpenCV and BLAS burn more than they save."""
+    with ExitStack() as restore:
+        if cv2 := sys.modules.get("cv2"):  # not every stage needs it
+            restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+        restore.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield
+
+
+def advance(
+    frames: list[Frame], stages: Mapping[str, Stage], observer: Observer | None = None
+) -> list[Frame]:
+    """Take each frame along its route for as long as its next stage is among `stages`."""
+    frames = list(frames)
+    with _one_thread():
+        for name, stage in stages.items():
+            due = [index for index, frame in enumerate(frames) if frame.route[:1] == [name]]
+            if not due:
+                continue
+            started = time.perf_counter()
+            done = stage([frames[index] for index in due])
+            for index, frame in zip(due, done, strict=True):
+                skipped = (name,) if frame.sightings else READING_STAGES
+                frame.route = [ahead for ahead in frame.route if ahead not in skipped]
+                frames[index] = frame
+            if observer:
+                observer(name, done, time.perf_counter() - started)
+    return frames

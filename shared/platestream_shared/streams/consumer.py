@@ -1,0 +1,112 @@
+"""One worker's membership of the consumer groups: taking entries, holding them, leaving."""
+
+import os
+import secrets
+import socket
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from redis import ResponseError
+
+from platestream_shared.streams.broker import GROUP, ROSTER, TAKE_OVER_MS, Broker, Delivery, stream
+
+BLOCK_SECONDS = 1.0
+RECLAIM_SECONDS = 2.0
+BATCH, PICTURE_BATCH = 32, 8
+
+
+class Consumer:
+    def __init__(self, broker: Broker, stages: Sequence[str], take_over_ms: int = TAKE_OVER_MS) -> None:
+        self.broker, self.stages, self.take_over_ms = broker, stages, take_over_ms
+        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        self.clock_offset = 0.0
+        """Redis's clock less ours, in seconds."""
+        self._redis = broker.redis
+        self._batch = PICTURE_BATCH if "locate" in stages else BATCH
+        self._next_reclaim = 0.0
+        self._to_visit: deque[str] = deque()
+        self._bells: Any = None
+
+    def join(self) -> None:
+        """Also after a flush or a failover. Groups start at 0, so they take over any backlog."""
+        for partition in self.broker.partitions:
+            for name in self._streams(partition):
+                try:
+                    self._redis.xgroup_create(name, GROUP, "0", mkstream=True)
+                except ResponseError as error:
+                    # A full Redis refuses to create a group, even one that it has.
+                    if "BUSYGROUP" not in str(error) and not self._redis.xinfo_groups(name):
+                        raise
+        if self.broker.sharded:
+            self._close_bells()
+            self._bells = self._redis.pubsub()
+            self._bells.subscribe(*map(self.broker.bell, self.stages))
+        self.beat([])
+
+    def take(self) -> list[Delivery]:
+        """A dead worker's entries come one at a time, so that a bad one harms only itself."""
+        if time.monotonic() >= self._next_reclaim:
+            for partition in self.broker.partitions:
+                if orphan := self._reclaim(partition):
+                    return [orphan]
+            self._next_reclaim = time.monotonic() + min(RECLAIM_SECONDS, self.take_over_ms / 4000)
+            self._to_visit = deque(self.broker.partitions)  # a bell may go unheard
+        if not self.broker.sharded:
+            return self._read(self.broker.partitions[0], round(BLOCK_SECONDS * 1000))
+        while bell := self._bells.get_message(timeout=0 if self._to_visit else BLOCK_SECONDS):
+            partition = bell["data"].decode() if bell["type"] == "message" else None
+            if partition in self.broker.partitions and partition not in self._to_visit:
+                self._to_visit.append(partition)
+        while self._to_visit:
+            partition = self._to_visit.popleft()
+            if deliveries := self._read(partition, None):
+                self._to_visit.append(partition)
+                return deliveries
+        return []
+
+    def beat(self, held: list[Delivery]) -> None:
+        """Show life. Claiming with JUSTID renews an entry without counting as an attempt."""
+        ids = defaultdict(list)
+        for delivery in held:
+            ids[stream(delivery.partition, delivery.stage)].append(delivery.id)
+        for name, own in ids.items():
+            self._redis.xclaim(name, GROUP, self.name, 0, own, justid=True)
+        now_ms, _ = self.broker.run("roll_call", [ROSTER], TAKE_OVER_MS, self._member)
+        self.clock_offset = now_ms / 1000 - time.time()
+
+    def leave(self) -> None:
+        self._close_bells()
+        self._redis.zrem(ROSTER, self._member)
+        for partition in self.broker.partitions:
+            with suppress(ResponseError):  # the group is gone, and the consumer with it
+                self.broker.run("leave", self._streams(partition), self.name)
+
+    @property
+    def _member(self) -> str:
+        return " ".join([self.name, *self.stages])
+
+    def _close_bells(self) -> None:
+        if self._bells:
+            self._bells.close()
+
+    def _streams(self, partition: str) -> list[str]:
+        return [stream(partition, stage) for stage in self.stages]
+
+    def _read(self, partition: str, block_ms: int | None) -> list[Delivery]:
+        wanted = dict.fromkeys(self._streams(partition), ">")
+        return [
+            Delivery(partition, name.decode().rpartition(":")[2], entry_id.decode(), fields)
+            for name, entries in self._redis.xreadgroup(GROUP, self.name, wanted, self._batch, block_ms)
+            for entry_id, fields in entries
+        ]
+
+    def _reclaim(self, partition: str) -> Delivery | None:
+        found = self.broker.run("reclaim", self._streams(partition), self.name, self.take_over_ms)
+        if not found:
+            return None
+        place, entry_id, flat, attempt = found
+        fields = dict(zip(flat[::2], flat[1::2], strict=True))
+        return Delivery(partition, self.stages[place - 1], entry_id.decode(), fields, attempt)

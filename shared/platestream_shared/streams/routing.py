@@ -1,0 +1,40 @@
+"""Where a frame goes next: to a stage's stream, or back to whoever submitted it."""
+
+from collections.abc import Mapping
+
+from platestream_shared import metrics
+from platestream_shared.errors import UnreadableMessage
+from platestream_shared.messages import Frame
+from platestream_shared.stages import Stage, advance
+from platestream_shared.streams.broker import KEEP_SECONDS, Broker, Command, Delivery, key
+
+
+def onward(broker: Broker, delivery: Delivery, frame: Frame) -> list[Command]:
+    partition, sender, number = delivery.partition, delivery.sender, delivery.number
+    if not frame.route:
+        results = key(partition, sender, "results")
+        return [
+            ("XADD", results, "*", "number", str(number), "body", frame.pack()),
+            ("EXPIRE", results, str(KEEP_SECONDS)),
+            ("SREM", key(partition, sender, "open"), str(number)),
+        ]
+    commands = broker.enqueue(partition, frame.route[0], sender, number, frame.pack())
+    if frame.camera and frame.evidence:
+        commands.append(("HSET", key(partition, sender, "pictures"), frame.camera.key, frame.evidence))
+    return commands
+
+
+class StageHandler:
+    """Hosts stages that keep no state. Adjacent ones follow each other with no hop."""
+
+    def __init__(self, broker: Broker, stages: Mapping[str, Stage]) -> None:
+        self.broker, self.stages = broker, stages
+
+    def __call__(self, deliveries: list[Delivery]) -> None:
+        frames = [Frame.unpack(delivery.body) for delivery in deliveries]
+        if any(f.route[:1] != [d.stage] for f, d in zip(frames, deliveries, strict=True)):
+            raise UnreadableMessage("it was sent to the wrong stage")
+        frames = advance(frames, self.stages, metrics.observe)
+        self.broker.settle(
+            (d, onward(self.broker, d, frame)) for d, frame in zip(deliveries, frames, strict=True)
+        )

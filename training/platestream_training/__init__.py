@@ -1,0 +1,1 @@
+"""Data sets, rendering, learning and evaluation."""

@@ -1,0 +1,1 @@
+"""Glyph databases, the decision tree and the SVM. Needs no PyTorch."""

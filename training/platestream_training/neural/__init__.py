@@ -1,0 +1,1 @@
+"""Training of the three networks. Needs the `train` extra."""

@@ -1,0 +1,93 @@
+"""The training loop that all three networks share."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from platestream_shared.arrays import Floats
+
+log = logging.getLogger(__name__)
+
+LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
+WARM_UP_STEPS, STEPS_PER_CHECKPOINT = 100, 500
+
+
+class Task(Protocol):
+    network: nn.Module
+    outputs: list[str]
+
+    def losses(self) -> dict[str, Tensor]:
+        """The losses of one fresh batch."""
+
+    def validate(self) -> dict[str, float]:
+        """Figures on held-out pictures."""
+
+    def inputs(self) -> Floats:
+        """A batch of typical input, to calibrate int8 ranges on."""
+
+
+def forward(network: nn.Module, batch: Floats) -> list[Tensor]:
+    """Run in bfloat16, which doubles the speed on recent CPUs, and answer in float32."""
+    device = next(network.parameters()).device
+    pixels = torch.from_numpy(batch).to(device, memory_format=torch.channels_last)
+    with torch.autocast(device.type, torch.bfloat16):
+        outputs = network(pixels)
+    return [o.float().cpu() for o in (outputs if isinstance(outputs, tuple) else [outputs])]
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    return kernel.permute(0, 2, 3, 1).flatten(1)
+
+
+def fit(task: Task, steps: int, checkpoint: Path) -> None:
+    """Train for `steps`, going on from `checkpoint` if there is one."""
+    network = task.network
+    network.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # Muon takes only matrices, so it gets views of the hidden kernels; AdamW has the rest.
+    named = dict(network.named_parameters())
+    kernels = [p for n, p in named.items() if n.startswith("body") and p.dim() == 4][1:]
+    views = [_as_matrix(kernel.data) for kernel in kernels]
+    rest = [p for p in named.values() if all(p is not kernel for kernel in kernels)]
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.Muon(views, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, weight_decay=0.01, fused=True),
+    ]
+    done = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, weights_only=True)
+        network.load_state_dict(saved["network"])
+        for optimiser, state in zip(optimisers, saved["optimisers"], strict=True):
+            optimiser.load_state_dict(state)
+        done = saved["step"]
+    totals: dict[str, float] = {}
+    started = time.monotonic()
+    for step in range(done + 1, steps + 1):
+        rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1, (steps - step + 1) / (0.7 * steps))
+        network.train()
+        losses = task.losses()
+        network.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        for view, kernel in zip(views, kernels, strict=True):
+            assert kernel.grad is not None
+            view.grad = _as_matrix(kernel.grad)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+        for name, loss in losses.items():
+            totals[name] = totals.get(name, 0) + loss.item() / STEPS_PER_CHECKPOINT
+        if step % STEPS_PER_CHECKPOINT == 0 or step == steps:
+            network.eval()
+            with torch.no_grad():
+                figures = totals | task.validate()
+            report = " ".join(f"{name}={value:.4f}" for name, value in figures.items())
+            log.info("step %d, %.0f s: %s", step, time.monotonic() - started, report)
+            totals = {}
+            states = [optimiser.state_dict() for optimiser in optimisers]
+            partial = checkpoint.with_suffix(".partial")
+            torch.save({"network": network.state_dict(), "optimisers": states, "step": step}, partial)
+            partial.replace(checkpoint)

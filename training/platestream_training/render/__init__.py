@@ -1,0 +1,1 @@
+"""Synthetic plates, look-alikes that are no plates, and what a camera does to both."""

@@ -1,0 +1,221 @@
+"""Plates of each family, flat and clean. They are grey, as the networks see only luma."""
+
+from dataclasses import dataclass
+from random import Random
+
+import cv2
+import numpy as np
+
+from platestream_shared.alphabet import DIGITS, LETTERS, PROVINCES, SERIAL_LETTERS
+from platestream_shared.arrays import Pixels
+from platestream_training.render.sheet import MARKS, Sheet
+from platestream_training.render.typefaces import TypeCase
+
+# In a pattern these stand for a random character, `|` breaks the row, and the rest is literal.
+SLOTS = {
+    "l": LETTERS,
+    "d": DIGITS,
+    "a": LETTERS + DIGITS * 2,
+    "s": SERIAL_LETTERS,
+    "p": PROVINCES,
+    "e": "DDDFFFABCEGHJK",
+}
+EUROPEAN = (
+    "ll@dddll,ll-dddll,ll@dddll,dld@dddd,dll@dddd,l@ll dddd,ll@ll ddd,lll@l ddd,lll@ll dd,"
+    "ll-ddd-ll,ll dddll,dddd lll,lldd lll,lldd lll,dd-lll-d,dd-ll-ll,d-lll-ddd,ll ddddd,lll aaaa,"
+    "lll aaaaa,lll-ddd,ll dd lll,l ddd lll,ll@dddd-ll,ll dddd ll,ll·dddddd,l@ddddd l,dd ll dddd,"
+    "ddd-l-ddddd,lldd ll dddd,ddl-ddd.dd,l dddd lll,ddd lll,l ddd ll ddd,aaaaaa,aaa aaaa,aaaaa"
+).split(",")
+AMERICAN = (
+    "lll-dddd,lll dddd,lll@dddd,dlllddd,ddd lll,lll ddd,ddd@lll,lll@ddd,lld ldl,lld@ldl,ll ddddd,"
+    "ldd lll,dll ddd,dll@ldd,ddd ddd,dddddd,ldddddd,dlldddd,ddd·dddd,lll ldd,dd-ldddd,aaa aaa,"
+    "aaa@aaa,aaaaaaa,aaaaaa,llllll,lllllll,aaaaa,llll,aaaaaaaa"
+).split(",")
+TWO_ROW = (
+    "dd-ld|ddd.dd,dd-ld|dddd,ddl|ddd.dd,dd-ll|ddd.dd,ll@|dddll,ll|ddd ll,dll|dddd,lll|dddd,"
+    "lll|dldd,lldd|lll,lldd|lldddd,l|ddddd,ll-|ddd-ll,dddd|lll,lll|ddd,l@ll|dddd,aaa|aaaa"
+).split(",")
+# (paper, ink) as luma.
+BLUE, YELLOW, GREEN, WHITE, BLACK = (55, 235), (190, 25), (200, 20), (235, 25), (25, 230)
+
+
+@dataclass(frozen=True)
+class RenderedPlate:
+    pixels: Pixels
+    rows: list[str]
+
+    @property
+    def text(self) -> str:
+        return "".join(self.rows)
+
+
+class PlateRenderer:
+    def __init__(self, case: TypeCase, random: Random) -> None:
+        self.case, self.random = case, random
+
+    def any_plate(self) -> RenderedPlate:
+        families = [self.european, self.american, self.brazilian, self.chinese, self.two_row]
+        return self.random.choices(families, [22, 36, 7, 27, 8])[0]()
+
+    def spell(self, pattern: str) -> str:
+        return "".join(self.random.choice(SLOTS.get(slot, slot)) for slot in pattern)
+
+    def european(self) -> RenderedPlate:
+        random, between = self.random, self.random.uniform
+        paper, ink = self._tones()
+        sheet = Sheet.blank(between(3.6, 4.9), paper, random)
+        left, right = between(0.03, 0.07), between(0.93, 0.975)
+        if random.random() < 0.65:
+            self._band(sheet, left := between(0.07, 0.1))
+            left += between(0.015, 0.04)
+            if random.random() < 0.12:
+                sheet.fill((0.93, 0, 1, 1), random.randint(40, 110))
+                right = 0.91
+        elif random.random() < 0.4:
+            sheet.emblem((0.025, 0.15, 0.085, 0.55))
+            sheet.small_print(self.spell("ll"), (0.02, 0.6, 0.09, 0.88), ink)
+            left = 0.11
+        line = self.spell(random.choice(EUROPEAN))
+        area = (left, between(0.11, 0.2), right, between(0.8, 0.89))
+        sheet.row(line, area, ink, self.case.pick(random, "fe", "din", "din", "eu", "narrow", "other"))
+        return self._finish(sheet, line, ink)
+
+    def american(self) -> RenderedPlate:
+        random, between = self.random, self.random.uniform
+        if random.random() < 0.6:
+            sheet = Sheet(random.choice(self.case.us_blanks).copy(), random)
+            if random.random() < 0.3:
+                sheet.pixels = cv2.flip(sheet.pixels, 1)
+            paper = int(sheet.view((0.1, 0.3, 0.9, 0.75)).mean())
+            ink = random.randint(10, paper - 75) if paper > 115 else random.randint(paper + 90, 255)
+        else:
+            paper, ink = self._tones()
+            sheet = Sheet.blank(2, paper, random)
+            self._scenery(sheet, (paper + ink) // 2)
+            half = between(0.12, 0.33)
+            sheet.small_print(self._word(), (0.5 - half, 0.05, 0.5 + half, between(0.18, 0.26)), ink)
+            sheet.small_print(self._word() + " " + self._word(), (0.2, 0.84, 0.8, 0.95), ink)
+            for left in (0.03, 0.84):
+                if random.random() < 0.6:
+                    sheet.emblem((left, 0.05, left + 0.13, 0.23))
+        left, right = between(0.03, 0.08), between(0.92, 0.97)
+        if random.random() < 0.15:
+            sheet.emblem((0.04, between(0.25, 0.4), left := between(0.15, 0.27), between(0.6, 0.8)))
+            left += 0.02
+        line, top = self.spell(random.choice(AMERICAN)), between(0.26, 0.35)
+        area = (left, top, right, top + between(0.42, 0.52))
+        sheet.row(line, area, ink, self.case.pick(random, "us", "us", "us", "narrow", "narrow", "din"))
+        if random.random() < 0.35:  # a dealer's frame
+            tone = random.choice([15, 30, 50, 200])
+            sheet.border(0, random.randint(3, 9), tone)
+            for strip in ((0, 0, 1, between(0.08, 0.2)), (0, max(area[3], between(0.8, 0.9)), 1, 1)):
+                sheet.fill(strip, tone)
+                words = (0.2, strip[1] + 0.02, 0.8, strip[3] - 0.02)
+                sheet.small_print(self._word() + self._word(), words, 255 - tone)
+        return self._finish(sheet, line, ink)
+
+    def brazilian(self) -> RenderedPlate:
+        random, between = self.random, self.random.uniform
+        paper, ink = self._tones()
+        sheet = Sheet.blank(3.08, paper, random)
+        if random.random() < 0.5:  # Mercosur
+            sheet.fill((0, 0, 1, 0.23), random.randint(40, 90))
+            sheet.small_print(random.choice(["BRASIL", "ARGENTINA"]), (0.38, 0.04, 0.62, 0.2), 240)
+            sheet.emblem((0.88, 0.03, 0.97, 0.21))
+            sheet.small_print("BR", (0.02, 0.75, 0.08, 0.9), ink)
+            line = self.spell(random.choice(["llldldd", "llldldd", "ll ddd ll", "lll dddd"]))
+            left, typeface = 0.1, self.case.pick(random, "fe")
+        else:
+            sheet.small_print(f"{self.spell('ll')}-{self._word()}", (0.28, 0.09, 0.72, 0.23), ink)
+            line = self.spell(random.choice(["lll-dddd", "lll·dddd"]))
+            left, typeface = 0.05, self.case.pick(random, "din", "din", "eu", "other")
+        sheet.row(line, (left, between(0.3, 0.37), 0.95, between(0.83, 0.9)), ink, typeface)
+        return self._finish(sheet, line, ink)
+
+    def chinese(self) -> RenderedPlate:
+        random = self.random
+        letters = random.sample(range(5), random.choice([0, 1, 1, 2, 2]))
+        serial = "".join("s" if place in letters else "d" for place in range(5))
+        pattern, (paper, ink) = random.choices(
+            [
+                (f"ps·{serial}", BLUE),
+                (f"ps·{serial}", YELLOW),
+                (f"ps{random.choice('@ ')}e{random.choice('sdd')}dddd", GREEN),
+                ("ps@ddddde", GREEN),
+                (f"p·s|{serial}", random.choice([YELLOW, YELLOW, BLUE])),
+                (f"p·s|{serial[:4]}挂", YELLOW),
+                (f"ps·{serial[:4]}学", YELLOW),
+                (f"p·s{serial[:4]}警", WHITE),
+                (f"粤Z·{serial[:4]}{random.choice('港澳')}", BLACK),
+                (random.choice(["ddd·ddd使", "使ddd·ddd", "pddd·dd领", "ps·dddd领"]), BLACK),
+            ],
+            [46, 10, 17, 4, 7, 3, 3, 4, 3, 3],
+        )[0]
+        line = self.spell(pattern)
+        latin = self.case.pick(random, "cn", "cn", "cn", "din")
+        hanzi = self.case.pick(random, "hanzi", "real hanzi")
+        if "|" in line:
+            sheet = Sheet.blank(random.choice([2, 2, 1.57]), paper, random)
+            upper, lower = line.split("|")
+            strip = Sheet.blank(1.6, paper, random)  # the upper row's characters are wide
+            strip.row(upper, (0, 0, 1, 1), ink, latin, hanzi)
+            place = sheet.view((0.24, 0.08, 0.76, 0.35))
+            place[:] = cv2.resize(strip.pixels, place.shape[::-1], interpolation=cv2.INTER_AREA)
+            sheet.row(lower, (0.06, 0.42, 0.94, 0.92), ink, latin, hanzi)
+        else:
+            sheet = Sheet.blank(3.43 if paper == GREEN[0] else 3.14, paper, random)
+            if paper == GREEN[0]:
+                sheet.pixels[:] = np.linspace(240, 150, len(sheet.pixels))[:, None]
+            sheet.row(line, (0.035, 0.18, 0.965, 0.82), ink, latin, hanzi)
+        return self._finish(sheet, line, ink)
+
+    def two_row(self) -> RenderedPlate:
+        random, between = self.random, self.random.uniform
+        paper, ink = self._tones()
+        sheet = Sheet.blank(between(1.1, 2.0), paper, random)
+        line = self.spell(random.choice(TWO_ROW))
+        upper, lower = line.split("|")
+        typeface = self.case.pick(random, "fe", "din", "eu", "narrow", "other")
+        left, split = between(0.06, 0.15), between(0.46, 0.51) - 0.1 * (len(upper) == 1)
+        if random.random() < 0.35:
+            sheet.fill((0, 0, 0.13, 0.5), random.randint(40, 110))
+            left = 0.18
+        sheet.row(upper, (left, between(0.06, 0.12), 0.92, split - 0.04), ink, typeface)
+        sheet.row(lower, (0.06, split + 0.04, 0.94, between(0.88, 0.94)), ink, typeface)
+        return self._finish(sheet, line, ink)
+
+    def _word(self) -> str:
+        word = self.spell("l" * self.random.randint(4, 9))
+        return word if self.random.random() < 0.6 else word.title()
+
+    def _tones(self) -> tuple[int, int]:
+        light, dark = self.random.randint(165, 255), self.random.randint(0, 80)
+        return (light, dark) if self.random.random() < 0.87 else (dark, light)
+
+    def _band(self, sheet: Sheet, width: float) -> None:
+        sheet.fill((0, 0, width, 1), self.random.randint(35, 120))
+        sheet.emblem((width * 0.2, 0.12, width * 0.8, 0.45))
+        code = self.spell("l" * self.random.randint(1, 2))
+        sheet.small_print(code, (width * 0.15, 0.6, width * 0.85, 0.9), 240)
+
+    def _scenery(self, sheet: Sheet, tone: int) -> None:
+        rows, columns = self.random.randint(2, 7), self.random.randint(1, 12)
+        blotches = np.frombuffer(self.random.randbytes(rows * columns), np.uint8)
+        mask = cv2.resize(blotches.reshape(rows, columns), (64, 32), interpolation=cv2.INTER_CUBIC)
+        if self.random.random() < 0.4:
+            mask = (mask > 170).view(np.uint8) * np.uint8(190)
+        sheet.stamp(mask, (0, 0, 1, 1), tone)
+
+    def _finish(self, sheet: Sheet, line: str, ink: int) -> RenderedPlate:
+        random = self.random
+        if random.random() < 0.7:
+            sheet.border(random.randint(0, 2), random.randint(1, 2), ink)
+        if random.random() < 0.6:
+            height, width = sheet.pixels.shape
+            x, tone = random.uniform(0.15, 0.3), random.randrange(256)
+            for y in random.choice([[0.1], [0.1, 0.9]]):
+                for side in (x, 1 - x):
+                    centre = (round(side * width), round(y * height))
+                    cv2.circle(sheet.pixels, centre, random.randint(2, 4), tone, -1)
+        rows = ["".join(c for c in row if c not in MARKS) for row in line.split("|")]
+        return RenderedPlate(sheet.pixels, rows)
