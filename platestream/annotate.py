@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw, ImageFont
-
 from platestream_capture.photos import Source, capture
 from platestream_shared.errors import InputError, explained
 from platestream_shared.messages import Options
@@ -48,7 +47,9 @@ def draw_plates(image: Image.Image, plates: Iterable[Plate]) -> None:
         draw.text((left + size / 4, top + height / 2), words, "black", _font(size), "lm")
 
 
-def annotated(sources: Sequence[Source], results: Iterable[Result], folder: Path) -> Iterator[Result]:
+def annotated(
+    sources: Sequence[Source], results: Iterable[Result], folder: Path
+) -> Iterator[Result]:
     """Pass the results on, saving a drawing of each. No file is ever overwritten."""
     with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -58,7 +59,10 @@ def annotated(sources: Sequence[Source], results: Iterable[Result], folder: Path
             image = picture_of(source)
             draw_plates(image, result.plates)
             stem = "stdin" if result.file == "-" else Path(result.file).stem
-            names = (f"{stem}.jpg" if n == 1 else f"{stem}-{n}.jpg" for n in numbers.setdefault(stem, count(1)))
+            names = (
+                f"{stem}.jpg" if n == 1 else f"{stem}-{n}.jpg"
+                for n in numbers.setdefault(stem, count(1))
+            )
             target = next(folder / name for name in names if not (folder / name).exists())
             with explained(target):
                 image.save(target, quality=90)
@@ -80,10 +84,15 @@ def error_sheet(errors: Sequence["Marked"]) -> Image.Image:
             left, top, right, bottom = boxes[0]
             margin = (right - left) / 4
             near = (max(0, left - margin), max(0, top - margin))
-            image = image.crop((*near, min(image.width, right + margin), min(image.height, bottom + margin)))
+            image = image.crop(
+                (*near, min(image.width, right + margin), min(image.height, bottom + margin))
+            )
         zoom = min(TILE_WIDTH / max(1, image.width), TILE_HEIGHT / max(1, image.height))
         x, y = index % COLUMNS * (TILE_WIDTH + 6), index // COLUMNS * pitch
-        sheet.paste(image.resize((max(1, int(image.width * zoom)), max(1, int(image.height * zoom)))), (x, y))
+        sheet.paste(
+            image.resize((max(1, int(image.width * zoom)), max(1, int(image.height * zoom)))),
+            (x, y),
+        )
         read = ", ".join(f"{plate.text} {plate.confidence:.2f}" for plate in reads) or "nothing"
         name = "/".join(one.label.file.parts[-2:])[-34:]
         caption = f"{name}\nlabel: {', '.join(one.label.texts) or 'no plate'}\nread: {read}"

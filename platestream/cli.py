@@ -4,9 +4,9 @@ import os
 import sys
 
 import typer
+from platestream_shared.errors import PlatestreamError
 
 from platestream.commands import cameras, learning, photos, streams, tree
-from platestream_shared.errors import PlatestreamError
 
 app = typer.Typer(
     help="Licence-plate recognition for sites with many cameras.",

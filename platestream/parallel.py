@@ -30,7 +30,9 @@ def _read(sources: list[Source]) -> list[dict[str, object]]:
 
 def read_in_processes(reader: "Reader", sources: Iterator[Source]) -> Iterator[Result]:
     # A forked child shares the loaded models, and needs no guard in the user's script.
-    with ProcessPoolExecutor(reader.threads, multiprocessing.get_context("fork"), _adopt, (reader,)) as pool:
+    with ProcessPoolExecutor(
+        reader.threads, multiprocessing.get_context("fork"), _adopt, (reader,)
+    ) as pool:
         running: deque[Future[list[dict[str, object]]]] = deque()
         while (batch := list(islice(sources, BATCH))) or running:
             if batch:

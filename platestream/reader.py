@@ -6,7 +6,6 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-from platestream.wiring import build_stages
 from platestream_capture.photos import Source, capture, expand
 from platestream_refine.stage import Refine
 from platestream_shared.engines import Engine
@@ -14,6 +13,8 @@ from platestream_shared.errors import InputError, SetupError, explained
 from platestream_shared.messages import Frame, Options
 from platestream_shared.results import Plate, Result
 from platestream_shared.stages import Resources, advance
+
+from platestream.wiring import build_stages
 
 BATCH = 16
 
@@ -48,7 +49,9 @@ class Reader:
             raise SetupError("threads must be at least 1")
         with explained("Reader"):
             self.options = Options(engine=engine, region=region, strict=strict, threshold=threshold)
-        self.resources = Resources(Path(models) if models else None, Path(formats) if formats else None, provider)
+        self.resources = Resources(
+            Path(models) if models else None, Path(formats) if formats else None, provider
+        )
         self.threads = threads
         self.stages = build_stages(self.options.engine.stages, self.resources)
         self.refine.formats.of_region(region)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-
 from platestream_shared.engines import Engine
 
 if TYPE_CHECKING:
-    from platestream.reader import Reader
     from platestream_shared.config import Config
+
+    from platestream.reader import Reader
 
 CPU = "CPUExecutionProvider"
 
@@ -30,20 +30,30 @@ def _load_config(context: typer.Context, path: Path | None) -> Path | None:
     return path
 
 
-ConfigFile = Annotated[Path | None, _setting("config", "The YAML file.", is_eager=True, callback=_load_config)]
+ConfigFile = Annotated[
+    Path | None, _setting("config", "The YAML file.", is_eager=True, callback=_load_config)
+]
 EngineName = Annotated[Engine, _setting("engine", "Which readers to use.")]
 Region = Annotated[str | None, _setting("region", "Whose formats to expect: sk, eu, sk,cz ...")]
 Strict = Annotated[bool, _setting("strict", "Report only texts that fit a format.")]
-Threshold = Annotated[int | None, _setting("threshold", "A fixed level for binarize.", min=0, max=255)]
-Threads = Annotated[int | None, _setting("threads", "Cores to use.", min=1, max=256, show_default="all")]
+Threshold = Annotated[
+    int | None, _setting("threshold", "A fixed level for binarize.", min=0, max=255)
+]
+Threads = Annotated[
+    int | None, _setting("threads", "Cores to use.", min=1, max=256, show_default="all")
+]
 Models = Annotated[Path | None, _setting("models", "A folder of models to use.")]
 FormatFolder = Annotated[Path | None, _setting("formats", "A folder of further plate formats.")]
 Provider = Annotated[str, _setting("provider", "ONNX Runtime's execution provider.")]
 RedisUrl = Annotated[str, _setting("redis", "Where Redis is.", metavar="URL")]
-AnyRedis = Annotated[str | None, _setting("redis", "Where Redis is.", metavar="URL", show_default="up's own")]
+AnyRedis = Annotated[
+    str | None, _setting("redis", "Where Redis is.", metavar="URL", show_default="up's own")
+]
 DataDir = Annotated[Path, _setting("data-dir", "Where state and passes are kept.")]
 MetricsHost = Annotated[str, _setting("metrics-host", "The address to serve metrics on.")]
-MetricsPort = Annotated[int | None, _setting("metrics-port", "Serve Prometheus metrics.", min=1, max=65535)]
+MetricsPort = Annotated[
+    int | None, _setting("metrics-port", "Serve Prometheus metrics.", min=1, max=65535)
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Paths = Annotated[list[str], typer.Argument(help="Photos, folders, or - for standard input.")]
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from platestream_shared.engines import Engine
+from platestream_shared.errors import explained
 
 from platestream.commands import options
 from platestream.commands.output import print_json, print_results, print_table, with_progress
-from platestream_shared.engines import Engine
-from platestream_shared.errors import explained
 
 if TYPE_CHECKING:
     from platestream_capture.photos import Source
@@ -20,7 +20,9 @@ app = typer.Typer()
 def sources_of(paths: list[str]) -> list["Source"]:
     from platestream_capture.photos import NamedBytes, expand, read_limited
 
-    return list(expand(NamedBytes("-", read_limited(sys.stdin.buffer)) if p == "-" else p for p in paths))
+    return list(
+        expand(NamedBytes("-", read_limited(sys.stdin.buffer)) if p == "-" else p for p in paths)
+    )
 
 
 @app.command()
@@ -32,7 +34,9 @@ def read(
     strict: options.Strict = False,
     threads: options.Threads = None,
     as_json: options.Json = False,
-    annotate: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw the results here.")] = None,
+    annotate: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw the results here.")
+    ] = None,
     threshold: options.Threshold = None,
     models: options.Models = None,
     formats: options.FormatFolder = None,
@@ -53,7 +57,9 @@ def read(
 def explain(
     context: typer.Context,
     photo: str,
-    out: Annotated[Path | None, typer.Option(help="The page.", show_default="PHOTO's name, .html")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The page.", show_default="PHOTO's name, .html")
+    ] = None,
     engine: options.EngineName = Engine.FUSED,
     region: options.Region = None,
     strict: options.Strict = False,
@@ -66,7 +72,9 @@ def explain(
     """Write one page that shows every step from a photo to its result."""
     from platestream.explain.page import explanation
 
-    page = explanation(options.reader_of(context), sources_of([photo])[0] if photo == "-" else photo)
+    page = explanation(
+        options.reader_of(context), sources_of([photo])[0] if photo == "-" else photo
+    )
     out = out or Path(f"{'photo' if photo == '-' else Path(photo).stem}.html")
     with explained(out):
         out.write_text(page, encoding="utf-8", errors="replace")
@@ -90,9 +98,10 @@ def evaluate(
     config: options.ConfigFile = None,
 ) -> None:
     """Score labelled folders: accuracy, false reads, and a picture of the errors."""
-    from platestream.annotate import error_sheet
     from platestream_training.evaluation import Marked, Score
     from platestream_training.labels import load_labels
+
+    from platestream.annotate import error_sheet
 
     labelled = [load_labels(folder) for folder in folders]
     reader, everything, rows = options.reader_of(context), [], []

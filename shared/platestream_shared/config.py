@@ -119,5 +119,9 @@ def _plain(node: Any, place: tuple[str | int, ...], lines: dict[Any, int], path:
 def _problem(path: Path, error: Any, lines: dict[tuple[str | int, ...], int]) -> str:
     place = error["loc"]
     line = next((lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines), 1)
-    reason = "unknown key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+    reason = (
+        "unknown key"
+        if error["type"] == "extra_forbidden"
+        else error["msg"].removeprefix("Value error, ")
+    )
     return ": ".join(filter(None, [f"{path}:{line}", ".".join(map(str, place)), reason]))

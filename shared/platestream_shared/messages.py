@@ -25,13 +25,17 @@ class Message(Model):
 
     def pack(self) -> bytes:
         # File names need not be valid Unicode.
-        packed: bytes = msgpack.packb(self.model_dump(), datetime=True, unicode_errors="surrogateescape")
+        packed: bytes = msgpack.packb(
+            self.model_dump(), datetime=True, unicode_errors="surrogateescape"
+        )
         return packed
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
         try:
-            return cls.model_validate(msgpack.unpackb(packed, timestamp=3, unicode_errors="surrogateescape"))
+            return cls.model_validate(
+                msgpack.unpackb(packed, timestamp=3, unicode_errors="surrogateescape")
+            )
         except ValidationError as error:
             newer = error.errors()[0]["loc"] == ("version",)
             raise UnreadableMessage("unknown version" if newer else "malformed message") from None
@@ -164,7 +168,9 @@ def array_of(raster: Raster | None) -> NDArray[Any]:
     return raster.array
 
 
-def share_out(sightings: list[Sighting], per_glyph: NDArray[Any]) -> Iterator[tuple[Sighting, Raster]]:
+def share_out(
+    sightings: list[Sighting], per_glyph: NDArray[Any]
+) -> Iterator[tuple[Sighting, Raster]]:
     """Split what was computed for all the glyphs of a batch among their plates."""
     start = 0
     for sighting in sightings:

@@ -11,14 +11,34 @@ from platestream_shared.messages import Frame
 from platestream_shared.streams.broker import Broker
 from platestream_shared.streams.connection import OUTAGES
 
-_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15, 60)
+_SECONDS = (
+    0.0001,
+    0.00025,
+    0.0005,
+    0.001,
+    0.0025,
+    0.005,
+    0.01,
+    0.025,
+    0.05,
+    0.1,
+    0.25,
+    1,
+    5,
+    15,
+    60,
+)
 
 FRAMES = Counter("platestream_frames", "Frames that a stage has finished", ["stage"])
 ERRORS = Counter("platestream_errors", "Frames that failed in a stage", ["stage"])
 DEAD_LETTERS = Counter("platestream_dead_letters", "Messages given up on", ["stage"])
 RECLAIMED = Counter("platestream_reclaimed", "Messages taken over from a dead worker", ["stage"])
-SERVICE = Histogram("platestream_service_seconds", "A stage's time per frame", ["stage"], buckets=_SECONDS)
-QUEUE_WAIT = Histogram("platestream_queue_wait_seconds", "Time in a stage's stream", ["stage"], buckets=_SECONDS)
+SERVICE = Histogram(
+    "platestream_service_seconds", "A stage's time per frame", ["stage"], buckets=_SECONDS
+)
+QUEUE_WAIT = Histogram(
+    "platestream_queue_wait_seconds", "Time in a stage's stream", ["stage"], buckets=_SECONDS
+)
 
 
 def observe(stage: str, frames: list[Frame], seconds: float) -> None:
@@ -35,7 +55,9 @@ class _Backlogs(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         length = GaugeMetricFamily("platestream_backlog", "Unfinished messages", labels=["stage"])
-        age = GaugeMetricFamily("platestream_backlog_age_seconds", "Age of the oldest", labels=["stage"])
+        age = GaugeMetricFamily(
+            "platestream_backlog_age_seconds", "Age of the oldest", labels=["stage"]
+        )
         try:
             for stage in self.stages:
                 backlog = self.broker.backlog(stage)

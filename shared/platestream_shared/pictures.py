@@ -58,7 +58,9 @@ def _as_viewed(image: Image.Image, mode: str, keep: bool) -> Image.Image:
         if image.mode[0] in "IF":
             image = Image.fromarray(_eight_bits(np.asarray(image)))
         elif image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+            image = Image.alpha_composite(
+                Image.new("RGBA", image.size, "white"), image.convert("RGBA")
+            )
         elif image.mode == "LAB":
             image = image.getchannel("L")
         return image if image.mode == mode else image.convert(mode)

@@ -29,9 +29,14 @@ class Resources:
     provider: str = "CPUExecutionProvider"
 
     def __post_init__(self) -> None:
-        for folder, kinds in ((self.models, "*.onnx *.npz *.json"), (self.formats, "*.[tT][oO][mM][lL]")):
+        for folder, kinds in (
+            (self.models, "*.onnx *.npz *.json"),
+            (self.formats, "*.[tT][oO][mM][lL]"),
+        ):
             if folder and not any(any(folder.glob(kind)) for kind in kinds.split()):
-                raise SetupError(f"{folder}: not a folder of {'models' if folder is self.models else 'formats'}")
+                raise SetupError(
+                    f"{folder}: not a folder of {'models' if folder is self.models else 'formats'}"
+                )
 
     def model(self, name: str, beside: str) -> Path:
         """The user's own file if there is one, else the one shipped beside the module."""

@@ -7,6 +7,7 @@ from typing import Self
 from platestream_locate.geometry import shared_area
 from platestream_shared.alphabet import fold
 from platestream_shared.results import Model, Plate, Result
+
 from platestream_training.labels import Labelled
 
 
@@ -39,7 +40,9 @@ class Marked:
         return [
             (plate, fold(plate.text) in texts)
             for plate in self.result.plates
-            if fold(plate.text) in texts or not boxed or any(shared_area(plate.box, box) > 0.3 for box in boxes)
+            if fold(plate.text) in texts
+            or not boxed
+            or any(shared_area(plate.box, box) > 0.3 for box in boxes)
         ]
 
 

@@ -5,13 +5,11 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, field_validator
-
 from platestream_locate.geometry import box_quad
 from platestream_shared.alphabet import fold
 from platestream_shared.arrays import Quad
 from platestream_shared.errors import SetupError, explained
-
+from pydantic import BaseModel, field_validator
 
 
 class LabelledPlate(BaseModel):
@@ -76,10 +74,20 @@ def _from_csv(lines: list[str], path: Path) -> list[Labelled]:
     """Rows above the header are titles. An empty text means that the picture shows no plate."""
     for start, line in enumerate(lines):
         for delimiter in ",;\t|":
-            heads = [head.strip().lower() for head in next(csv.reader([line], delimiter=delimiter), [])]
+            heads = [
+                head.strip().lower() for head in next(csv.reader([line], delimiter=delimiter), [])
+            ]
             if "file" in heads and "text" in heads:
                 with explained(path):
-                    table = list(csv.DictReader(lines[start + 1 :], heads, restval="", delimiter=delimiter, skipinitialspace=True))
+                    table = list(
+                        csv.DictReader(
+                            lines[start + 1 :],
+                            heads,
+                            restval="",
+                            delimiter=delimiter,
+                            skipinitialspace=True,
+                        )
+                    )
                 return _grouped(table)
     raise SetupError(f"{path}: no row names the columns file and text")
 

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import Self
 
-from platestream_classify.attributes import NAMES, attributes
 from platestream_shared.arrays import Bools
+
+from platestream_classify.attributes import NAMES, attributes
 
 
 class AttributeVector(dict[str, float]):

@@ -1,7 +1,6 @@
 """Janota's 32 types of attribute, computed for a stack of two-level glyphs at once."""
 
 import numpy as np
-
 from platestream_shared.arrays import Bools, Floats, Ints, Pixels
 
 _REGIONS = ("enclosed", "open_left", "open_right", "open_top", "open_bottom")

@@ -4,7 +4,6 @@ from collections import defaultdict
 from heapq import nlargest
 
 import numpy as np
-
 from platestream_shared.alphabet import ALPHABET
 from platestream_shared.arrays import Floats
 from platestream_shared.messages import Hypotheses
@@ -17,7 +16,9 @@ def beam_search(steps: Floats) -> Hypotheses:
     """Prefix search over (steps, 1 + len(ALPHABET)) probabilities, where class 0 is the blank."""
     options: list[list[tuple[str, float]]] = [[] for _ in steps]
     at, labels = np.nonzero(steps > NEGLIGIBLE)
-    for step, label, p in zip(at.tolist(), labels.tolist(), steps[at, labels].tolist(), strict=True):
+    for step, label, p in zip(
+        at.tolist(), labels.tolist(), steps[at, labels].tolist(), strict=True
+    ):
         options[step].append((ALPHABET[label - 1] if label else "", p))
     # A state is a text and whether the last step printed, which decides if a repeat is new.
     beam = {("", False): 1.0}
@@ -34,7 +35,9 @@ def beam_search(steps: Floats) -> Hypotheses:
                 held = printing and text[-1] == character
                 grown[text if held else text + character, bool(character)] += so_far * p
         crowded = len(grown) > 2 * BEAM
-        beam = dict(nlargest(2 * BEAM, grown.items(), key=lambda item: item[1])) if crowded else grown
+        beam = (
+            dict(nlargest(2 * BEAM, grown.items(), key=lambda item: item[1])) if crowded else grown
+        )
     texts: dict[str, float] = defaultdict(float)
     for (text, _), p in beam.items():
         texts[text] += p * silence

@@ -4,14 +4,13 @@ from collections import defaultdict
 
 import cv2
 import numpy as np
-
-from platestream_classify.ctc import beam_search, likeliest
 from platestream_shared.alphabet import fold
 from platestream_shared.arrays import Pixels, softmax
-from platestream_shared.inference import standardise
-from platestream_shared.inference import Network
+from platestream_shared.inference import Network, standardise
 from platestream_shared.messages import Frame, Hypotheses, sightings_of
 from platestream_shared.stages import Resources
+
+from platestream_classify.ctc import beam_search, likeliest
 
 INPUT_SIZE = (128, 48)
 DOUBTFUL = 0.9
@@ -38,7 +37,9 @@ class SequenceReader:
         """Each crop's likeliest texts, and the probability that it shows a plate."""
         answers: list[tuple[Hypotheses, float]] = []
         for start in range(0, len(crops), BATCH):
-            batch = np.stack([cv2.resize(crop, INPUT_SIZE) for crop in crops[start : start + BATCH]])
+            batch = np.stack(
+                [cv2.resize(crop, INPUT_SIZE) for crop in crops[start : start + BATCH]]
+            )
             characters, plate = self._network(standardise(batch))
             columns = characters.shape[-1]
             rows = characters.reshape(len(batch), 2, -1, columns).swapaxes(2, 3)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, FiniteFloat, model_validator
-
-from platestream_classify.attributes import NAMES
 from platestream_shared.alphabet import GLYPH_CLASSES
 from platestream_shared.arrays import Floats, Ints
 from platestream_shared.errors import explained
 from platestream_shared.results import Model
+from pydantic import Field, FiniteFloat, model_validator
+
+from platestream_classify.attributes import NAMES
 
 ROOT = 0
 DEEPEST = 100
@@ -126,7 +126,9 @@ class Tree(Model):
         table = np.full((len(self.nodes), len(_COLUMNS)), SMOOTHING / len(_COLUMNS), np.float32)
         for index, node in enumerate(self.nodes.values()):
             if isinstance(node, Leaf):
-                table[index, [_COLUMNS[label] for label in node.counts]] += list(node.counts.values())
+                table[index, [_COLUMNS[label] for label in node.counts]] += list(
+                    node.counts.values()
+                )
         shares: Floats = table / table.sum(1, keepdims=True)
         return shares
 

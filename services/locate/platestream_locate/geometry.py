@@ -6,7 +6,6 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-
 from platestream_shared.arrays import Floats, Pixels, Quad
 
 OUTSIDE = 114

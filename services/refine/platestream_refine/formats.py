@@ -10,18 +10,19 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
-
 from platestream_shared.alphabet import ALPHABET, DIGITS, LETTERS
 from platestream_shared.errors import SetupError, explained
 from platestream_shared.results import Model
+from pydantic import Field
 
 SHIPPED = Path(__file__).parent / "regions"
 STANDARD_SETS = {"L": LETTERS, "D": DIGITS, "A": LETTERS + DIGITS}
 MOST_SHAPES, LONGEST = 5000, 16
 """Limits per pattern, once its choices and repeats are spelled out."""
 SURE_REGION = 0.6
-_TERM = re.compile(r"(?:\((?P<choices>[^()]+)\)|(?P<set>[^(){}]))(?:\{(?P<least>\d)(?:,(?P<most>\d))?\})?")
+_TERM = re.compile(
+    r"(?:\((?P<choices>[^()]+)\)|(?P<set>[^(){}]))(?:\{(?P<least>\d)(?:,(?P<most>\d))?\})?"
+)
 _TWINS = {"0": "0O", "O": "0O", "1": "1I", "I": "1I"}
 
 Slots = tuple[str, ...]
@@ -104,7 +105,9 @@ class Formats:
         self._regions: dict[str, int] = defaultdict(int)  # each a bit per shape, as all masks here
         for code, path in self._files.items():
             with explained(path):
-                self._add(code, RegionFile.model_validate(tomllib.loads(path.read_text("utf-8-sig"))))
+                self._add(
+                    code, RegionFile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+                )
         self._allowing: dict[tuple[int, int, str], int] = {}
 
     def _add(self, code: str, region: RegionFile) -> None:
@@ -123,14 +126,20 @@ class Formats:
         mask = 0
         for code in region.lower().replace(" ", "").split(","):
             if code not in self._regions:
-                raise SetupError(f"no region {code!r}; there are {', '.join(sorted(self._regions))}")
+                raise SetupError(
+                    f"no region {code!r}; there are {', '.join(sorted(self._regions))}"
+                )
             mask |= self._regions[code]
         return mask
 
     def fitting(self, text: str, among: int, *, either_twin: bool = False) -> int:
         """Those of the shapes that `text` fits; `either_twin` takes O as 0 and I as 1, and back."""
         for position, character in enumerate(text):
-            key = (len(text), position, _TWINS.get(character, character) if either_twin else character)
+            key = (
+                len(text),
+                position,
+                _TWINS.get(character, character) if either_twin else character,
+            )
             if key not in self._allowing:
                 slots = self._slots.get(key[:2], {})
                 self._allowing[key] = sum(m for s, m in slots.items() if set(s) & set(key[2]))
@@ -148,7 +157,9 @@ class Formats:
     def region(self, shapes: int) -> str | None:
         """The region that explains these shapes clearly better than the others do."""
         odds = self.likelihoods(shapes)
-        return next((code for code, p in odds.items() if p >= SURE_REGION * sum(odds.values())), None)
+        return next(
+            (code for code, p in odds.items() if p >= SURE_REGION * sum(odds.values())), None
+        )
 
     @cached_property
     def _slots(self) -> dict[tuple[int, int], dict[str, int]]:

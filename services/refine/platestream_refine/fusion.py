@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
 
-from platestream_refine.formats import Formats
 from platestream_shared.alphabet import fold
 from platestream_shared.messages import Hypotheses
+
+from platestream_refine.formats import Formats
 
 SHORTEST = 3
 # What is left of a text's weight when it fits no format. Never zero: a format is only a prior.
@@ -101,7 +102,9 @@ class Fusion:
         off_format = 0 if expected else 0.05
         spellings = [("", 1.0)]
         for choices in options:
-            grown = [(text + c, weight * p) for (text, weight), (c, p) in product(spellings, choices)]
+            grown = [
+                (text + c, weight * p) for (text, weight), (c, p) in product(spellings, choices)
+            ]
             spellings = sorted(grown, key=lambda item: -item[1])[: 2**MOST_TWINS]
         return max(
             spellings,

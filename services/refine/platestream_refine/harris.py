@@ -6,7 +6,6 @@ from typing import Literal, Self
 
 import cv2
 import numpy as np
-
 from platestream_shared.alphabet import GLYPH_CLASSES
 from platestream_shared.arrays import Bools, Floats, Pixels, softmax
 from platestream_shared.errors import explained
@@ -30,7 +29,9 @@ def corners(glyphs: Pixels) -> Bools:
     # Whole numbers until the last step, so that the rest of the batch cannot change a result.
     sheet = padded.reshape(-1, padded.shape[2])
     dx, dy = (cv2.Sobel(sheet, cv2.CV_64F, *order) for order in ((1, 0), (0, 1)))
-    xx, xy, yy = (cv2.boxFilter(p, -1, (3, 3), normalize=False) for p in (dx * dx, dx * dy, dy * dy))
+    xx, xy, yy = (
+        cv2.boxFilter(p, -1, (3, 3), normalize=False) for p in (dx * dx, dx * dy, dy * dy)
+    )
     response = xx * yy - xy * xy - K * (xx + yy) ** 2
     peaks = (response == cv2.dilate(response, np.ones((5, 5), np.uint8))).reshape(padded.shape)
     response = response.reshape(padded.shape)
@@ -68,7 +69,9 @@ class LookAlikes(Model):
             if group := next((group for group in GROUPS if rivals <= set(group)), None):
                 asked[index] = group
         if asked:
-            for counts, (index, group) in zip(corner_counts(glyphs[list(asked)]), asked.items(), strict=True):
+            for counts, (index, group) in zip(
+                corner_counts(glyphs[list(asked)]), asked.items(), strict=True
+            ):
                 columns = [GLYPH_CLASSES.index(member) for member in group]
                 before = scores[index, columns]
                 evidence = self.trust * (np.array(self.weights[group]) @ counts)

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections import defaultdict
 
 import numpy as np
-
 from platestream_shared.alphabet import CHINESE, GLYPH_CLASSES, PROVINCES
 from platestream_shared.arrays import Floats
 from platestream_shared.messages import Hypotheses, TextRow
@@ -45,7 +44,9 @@ def read_lattice(rows: list[TextRow], scores: Floats) -> Hypotheses:
     options: list[list[tuple[str, float]]] = [[] for _ in odds]
     floor = np.maximum(LEAST_ODDS, 0.01 * odds.max(1, keepdims=True, initial=0))
     at, columns = np.nonzero(odds > floor)
-    for span, column, value in zip(at.tolist(), columns.tolist(), odds[at, columns].tolist(), strict=True):
+    for span, column, value in zip(
+        at.tolist(), columns.tolist(), odds[at, columns].tolist(), strict=True
+    ):
         options[span].append((GLYPH_CLASSES[column], value))
     beams = [{"": 1.0}]
     for choices, before in zip(options, predecessors(rows), strict=True):

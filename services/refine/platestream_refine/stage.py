@@ -4,22 +4,28 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-
-from platestream_refine.confidence import Calibration, evidence
-from platestream_refine.formats import Formats
-from platestream_refine.fusion import Fusion, Weighed
-from platestream_refine.harris import LookAlikes
-from platestream_refine.lattice import combined, read_lattice
 from platestream_shared.arrays import Floats
 from platestream_shared.errors import SetupError
 from platestream_shared.messages import Frame, Options, Sighting, array_of, sightings_of
 from platestream_shared.results import Candidate, Plate
 from platestream_shared.stages import Resources
 
+from platestream_refine.confidence import Calibration, evidence
+from platestream_refine.formats import Formats
+from platestream_refine.fusion import Fusion, Weighed
+from platestream_refine.harris import LookAlikes
+from platestream_refine.lattice import combined, read_lattice
+
 LOWEST_CONFIDENCE = 0.1
 LOWEST_PLATE_SCORE = 0.5
 MOST_CANDIDATES, LEAST_CANDIDATE = 5, 0.005
-_SPENT: dict[str, object] = {"rows": [], "glyphs": None, "tree": None, "svm": None, "sequence": None}
+_SPENT: dict[str, object] = {
+    "rows": [],
+    "glyphs": None,
+    "tree": None,
+    "svm": None,
+    "sequence": None,
+}
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,9 @@ class Refine:
         rest = min(1 - confidence, confidence) / max(1e-9, 1 - ranking[0].probability)
         chances = [confidence, *(rest * other.probability for other in ranking[1:MOST_CANDIDATES])]
         candidates = [
-            Candidate(text=fusion.spell(weighed.text, sighting.sequence), confidence=round(chance, 4))
+            Candidate(
+                text=fusion.spell(weighed.text, sighting.sequence), confidence=round(chance, 4)
+            )
             for weighed, chance in zip(ranking, chances, strict=False)
             if chance >= LEAST_CANDIDATE
         ]
@@ -103,11 +111,18 @@ class Refine:
         )
         if sighting.cut_off:
             return Verdict(ranking, plate, "Not confirmed: the frame's edge may hide a part of it.")
-        state = "Confirmed: the confidence reaches" if sure else "Not confirmed: the confidence is below"
+        state = (
+            "Confirmed: the confidence reaches"
+            if sure
+            else "Not confirmed: the confidence is below"
+        )
         return Verdict(ranking, plate, f"{state} {scale.confirmed_from:g}.")
 
 
 def _box(sighting: Sighting, frame: Frame) -> tuple[int, int, int, int]:
     xs, ys = zip(*sighting.quad, strict=True)
-    right, bottom = min(math.ceil(max(xs)), frame.width or 0), min(math.ceil(max(ys)), frame.height or 0)
+    right, bottom = (
+        min(math.ceil(max(xs)), frame.width or 0),
+        min(math.ceil(max(ys)), frame.height or 0),
+    )
     return max(0, int(min(xs))), max(0, int(min(ys))), right, bottom

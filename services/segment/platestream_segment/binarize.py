@@ -6,7 +6,6 @@ picture, while the classifiers gain from the soft edges.
 
 import cv2
 import numpy as np
-
 from platestream_shared.arrays import Pixels
 from platestream_shared.messages import Frame, Raster
 

@@ -7,9 +7,9 @@ characters of separate strokes, so this also offers other spans, and the classif
 from itertools import pairwise
 
 import numpy as np
+from platestream_shared.arrays import Bools, Pixels
 
 from platestream_segment.binarize import INK
-from platestream_shared.arrays import Bools, Pixels
 
 Span = tuple[int, int]
 
@@ -71,7 +71,9 @@ def _valleys(weights: list[int], start: int, end: int, width: float) -> list[int
     apart = max(2, round(0.3 * width))
     chosen: list[int] = []
     lows = [
-        x for x in range(start + apart - 1, end - apart + 1) if weights[x - 1] >= weights[x] < weights[x + 1]
+        x
+        for x in range(start + apart - 1, end - apart + 1)
+        if weights[x - 1] >= weights[x] < weights[x + 1]
     ]
     for x in sorted(lows, key=weights.__getitem__):
         if len(chosen) < 1.7 * (end - start) / width and all(abs(x - c) >= apart for c in chosen):

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-
 from platestream_shared.alphabet import GLYPH_SHAPE
 from platestream_shared.arrays import Pixels
 from platestream_shared.messages import Frame, TextRow, array_of, share_out, sightings_of

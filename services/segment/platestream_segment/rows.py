@@ -5,9 +5,9 @@ from statistics import median
 
 import cv2
 import numpy as np
+from platestream_shared.arrays import Ints, Pixels
 
 from platestream_segment.binarize import INK
-from platestream_shared.arrays import Ints, Pixels
 
 STRIP_HEIGHT, TEXT_HEIGHT = 40, 30
 MARGIN = (STRIP_HEIGHT - TEXT_HEIGHT) // 2
@@ -74,7 +74,8 @@ def find_lines(ink: Pixels, aspect: float) -> list[Line]:
         apart = [
             blob
             for blob in blobs
-            if abs(blob.y - first.middle - first.slope * blob.x) > 0.45 * (first.height + blob.height)
+            if abs(blob.y - first.middle - first.slope * blob.x)
+            > 0.45 * (first.height + blob.height)
             and blob.height > (0.5 if blob.y < height / 2 else 0.7) * first.height
         ]
         off_centre = abs(first.middle + first.slope * width / 2 - height / 2) > 0.12 * height
@@ -99,7 +100,9 @@ def _best_row(blobs: list[Blob]) -> list[Blob]:
 
 def _line_through(blobs: list[Blob], stretch: float) -> Line:
     blobs = sorted(blobs, key=lambda blob: blob.x)
-    pairs = [(a, b) for a, b in zip(blobs, blobs[len(blobs) // 2 :], strict=False) if b.x - a.x > 25]
+    pairs = [
+        (a, b) for a, b in zip(blobs, blobs[len(blobs) // 2 :], strict=False) if b.x - a.x > 25
+    ]
     slope = median((b.y - a.y) / (b.x - a.x) for a, b in pairs) if pairs else 0
     height = median(blob.height for blob in blobs)
     expected = 0.52 * height * stretch

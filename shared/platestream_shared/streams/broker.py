@@ -19,7 +19,7 @@ TAKE_OVER_MS = 8000
 """A worker that has been quiet for this long is dead."""
 KEEP_SECONDS = 24 * 3600
 # Tags whose slots lie evenly around a Cluster's ring, so that shards get equal shares.
-CLUSTER_TAGS = ('p64', 'p15', 'p20', 'p72', 'p14', 'p21', 'p71', 'p13', 'p22', 'p70', 'p12', 'p0')
+CLUSTER_TAGS = ("p64", "p15", "p20", "p72", "p14", "p21", "p71", "p13", "p22", "p70", "p12", "p0")
 
 Command = tuple[str | bytes, ...]
 """Its second word is its key."""
@@ -100,13 +100,17 @@ class Broker:
             self._scripts[script] = self.redis.register_script(_source(script))
         return self._scripts[script](keys, arguments)
 
-    def enqueue(self, partition: str, stage: str, sender: str, number: int, body: bytes) -> list[Command]:
+    def enqueue(
+        self, partition: str, stage: str, sender: str, number: int, body: bytes
+    ) -> list[Command]:
         entry = ("sender", sender, "number", str(number), "body", body)
         commands: list[Command] = [("XADD", stream(partition, stage), "*", *entry)]
         return [*commands, ("PUBLISH", self.bell(stage), partition)] if self.sharded else commands
 
     def settle(
-        self, outcomes: Iterable[tuple[Delivery, list[Command]]], guard: tuple[str, str] | None = None
+        self,
+        outcomes: Iterable[tuple[Delivery, list[Command]]],
+        guard: tuple[str, str] | None = None,
     ) -> bool:
         """Acknowledge each delivery and run its commands, unless another worker was first.
 
@@ -117,7 +121,9 @@ class Broker:
             by_partition[outcome[0].partition].append(outcome)
         return all([self._settle(own, guard) for own in by_partition.values()])  # noqa: C419
 
-    def _settle(self, outcomes: list[tuple[Delivery, list[Command]]], guard: tuple[str, str] | None) -> bool:
+    def _settle(
+        self, outcomes: list[tuple[Delivery, list[Command]]], guard: tuple[str, str] | None
+    ) -> bool:
         values: list[bytes] = []
 
         def by_reference(argument: str | bytes) -> str | int:
@@ -132,11 +138,15 @@ class Broker:
         ]
         keys = {step[0] for step in steps} | set(guard[:1] if guard else ())
         keys |= {str(c[1]) for _, commands in outcomes for c in commands if c[0] != "PUBLISH"}
-        return bool(self.run("settle", sorted(keys), msgpack.packb((guard or (), steps)), *values) >= 0)
+        return bool(
+            self.run("settle", sorted(keys), msgpack.packb((guard or (), steps)), *values) >= 0
+        )
 
     def roster(self) -> Roster:
         now, members = self.run("roll_call", [ROSTER], TAKE_OVER_MS)
-        return Roster(now, {name: stages for name, *stages in (m.decode().split() for m in members)})
+        return Roster(
+            now, {name: stages for name, *stages in (m.decode().split() for m in members)}
+        )
 
     def backlog(self, stage: str) -> Backlog:
         """Finished entries are deleted, so a stream's length is its unfinished work."""
@@ -145,5 +155,7 @@ class Broker:
             if count := self.redis.xlen(stream(partition, stage)):
                 length += count
                 for entry_id, _ in self.redis.xrange(stream(partition, stage), count=1):
-                    oldest = max(oldest, (self.roster().now_ms - stamp_ms(entry_id.decode())) / 1000)
+                    oldest = max(
+                        oldest, (self.roster().now_ms - stamp_ms(entry_id.decode())) / 1000
+                    )
         return Backlog(length, oldest)

@@ -33,7 +33,10 @@ def connect(url: str) -> Any:
             return Redis.from_url(url, **options)
         parts = urlsplit(f"{transport}://{rest}")
         login, at, hosts = parts.netloc.rpartition("@")
-        nodes = [(node.hostname or "", node.port) for node in map(urlsplit, (f"//{h}" for h in hosts.split(",")))]
+        nodes = [
+            (node.hostname or "", node.port)
+            for node in map(urlsplit, (f"//{h}" for h in hosts.split(",")))
+        ]
         options |= parse_url(f"{transport}://{login}{at}?{parts.query}")  # type: ignore[no-untyped-call]
         options["ssl"] = options.pop("connection_class", None) is not None
         if kind == "cluster":

@@ -19,7 +19,9 @@ BATCH, PICTURE_BATCH = 32, 8
 
 
 class Consumer:
-    def __init__(self, broker: Broker, stages: Sequence[str], take_over_ms: int = TAKE_OVER_MS) -> None:
+    def __init__(
+        self, broker: Broker, stages: Sequence[str], take_over_ms: int = TAKE_OVER_MS
+    ) -> None:
         self.broker, self.stages, self.take_over_ms = broker, stages, take_over_ms
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.clock_offset = 0.0
@@ -99,7 +101,9 @@ class Consumer:
         wanted = dict.fromkeys(self._streams(partition), ">")
         return [
             Delivery(partition, name.decode().rpartition(":")[2], entry_id.decode(), fields)
-            for name, entries in self._redis.xreadgroup(GROUP, self.name, wanted, self._batch, block_ms)
+            for name, entries in self._redis.xreadgroup(
+                GROUP, self.name, wanted, self._batch, block_ms
+            )
             for entry_id, fields in entries
         ]
 

@@ -33,17 +33,30 @@ def bury(broker: Broker, delivery: Delivery, reason: str) -> None:
     """Keep the message, and tell whoever waits for it that it failed."""
     entry = ("stage", delivery.stage, "reason", reason, "sender", delivery.sender)
     commands: list[Command] = [
-        ("XADD", _graveyard(delivery.partition), "*", *entry, "number", str(delivery.number), "body", delivery.body)
+        (
+            "XADD",
+            _graveyard(delivery.partition),
+            "*",
+            *entry,
+            "number",
+            str(delivery.number),
+            "body",
+            delivery.body,
+        )
     ]
     kind = delivery.sender.partition(":")[0]
     # An empty body is the note sent here; if `track` fails even on that, no other follows.
     if kind == "camera" and delivery.body:
-        commands += broker.enqueue(delivery.partition, "track", delivery.sender, delivery.number, b"")
+        commands += broker.enqueue(
+            delivery.partition, "track", delivery.sender, delivery.number, b""
+        )
     elif kind == "job":
         try:
             frame = Frame.unpack(delivery.body)
         except UnreadableMessage:
-            frame = Frame(source=f"input {delivery.number}", captured_at=0, options=Options(), route=[])
+            frame = Frame(
+                source=f"input {delivery.number}", captured_at=0, options=Options(), route=[]
+            )
         frame.fail(f"{delivery.stage} failed: {reason}")
         frame.route = []
         commands += onward(broker, delivery, frame)
@@ -55,7 +68,9 @@ def dead_letters(broker: Broker) -> Iterator[DeadLetter]:
         after = "-"
         while entries := broker.redis.xrange(_graveyard(partition), after, count=16):
             for entry_id, fields in entries:
-                yield DeadLetter(Delivery(partition, fields[b"stage"].decode(), entry_id.decode(), fields))
+                yield DeadLetter(
+                    Delivery(partition, fields[b"stage"].decode(), entry_id.decode(), fields)
+                )
             after = f"({entries[-1][0].decode()}"
 
 

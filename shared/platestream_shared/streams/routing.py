@@ -20,7 +20,9 @@ def onward(broker: Broker, delivery: Delivery, frame: Frame) -> list[Command]:
         ]
     commands = broker.enqueue(partition, frame.route[0], sender, number, frame.pack())
     if frame.camera and frame.evidence:
-        commands.append(("HSET", key(partition, sender, "pictures"), frame.camera.key, frame.evidence))
+        commands.append(
+            ("HSET", key(partition, sender, "pictures"), frame.camera.key, frame.evidence)
+        )
     return commands
 
 

@@ -17,7 +17,10 @@ from platestream_shared.streams.connection import OUTAGES
 
 log = logging.getLogger(__name__)
 
-JOBS_PER_WORKER, FEWEST_JOBS = 24, 64
+Capture = Callable[[], Frame]
+"""Makes an input's frame. It is called again if Redis loses the job."""
+
+JOBS_PER_WORKER, FEWEST_JOBS = 12, 48
 """How many files one submission may have under way, so that others never wait long behind it."""
 JOBS_WITHOUT_WORKERS = 1000
 MOST_QUEUED_BYTES = 256 * 2**20
@@ -25,8 +28,8 @@ MOST_HELD_RESULTS = 20_000
 CHECK_SECONDS, COMPLAIN_SECONDS = 1.0, 5.0
 
 
-class Submission:
-    """`capture` makes an input's frame. It is called again if Redis loses the job."""
+class Mailbox:
+    """One sender's jobs in Redis: those still open, and the results of the others."""
 
     def __init__(self, broker: Broker, name: str | None = None) -> None:
         self.broker, self.name = broker, name or secrets.token_hex(8)
@@ -34,12 +37,50 @@ class Submission:
         self._partition = broker.partition_of(self._sender)
         self._open = key(self._partition, self._sender, "open")
         self._results = key(self._partition, self._sender, "results")
+
+    def offer(self, number: int, frame: Frame, window: int) -> bool:
+        """Queue a job, unless `window` of them are open or the queue is full."""
+        stage = frame.route[0]
+        keys = [stream(self._partition, stage), self._open]
+        limits = (window, MOST_QUEUED_BYTES, KEEP_SECONDS)
+        bell = (self.broker.bell(stage), self._partition)
+        return bool(self.broker.run("admit_job", keys, self._sender, number, frame.pack(), *limits, *bell))
+
+    def still_open(self) -> set[int]:
+        return set(map(int, self.broker.redis.smembers(self._open)))
+
+    def peek(self) -> dict[int, Result]:
+        return _results(self.broker.redis.xrange(self._results))
+
+    def take(self, wait_ms: int) -> dict[int, Result]:
+        """Read from the start and delete what was read: ids may go back when Redis fails over."""
+        reply = self.broker.redis.xread({self._results: "0"}, block=wait_ms)
+        if not reply:
+            return {}
+        entries = reply[0][1]
+        self.broker.redis.xdel(self._results, *(entry_id for entry_id, _ in entries))
+        return _results(entries)
+
+    def close(self) -> None:
+        with suppress(*OUTAGES):  # the keys also expire
+            self.broker.redis.delete(self._results, self._open)
+
+
+def _results(entries: list[tuple[bytes, dict[bytes, bytes]]]) -> dict[int, Result]:
+    return {int(fields[b"number"]): Frame.unpack(fields[b"body"]).result() for _, fields in entries}
+
+
+class Submission:
+    """Feeds a mailbox as fast as the workers take it, through outages, and says why it waits."""
+
+    def __init__(self, mailbox: Mailbox) -> None:
+        self.mailbox = mailbox
         self._window = FEWEST_JOBS
         self._next_check = 0.0
         self._progress_at = time.monotonic()
         self._trouble = ""
 
-    def send(self, captures: Iterable[Callable[[], Frame]]) -> Iterator[Result | None]:
+    def send(self, captures: Iterable[Capture]) -> Iterator[Result | None]:
         """Queue each input and leave its result in Redis. Yields None, or why it was not sent."""
         for number, capture in enumerate(captures):
             frame = capture()
@@ -48,113 +89,85 @@ class Submission:
                 time.sleep(0.02)
             yield frame.result() if frame.error else None
 
-    def collect(self) -> tuple[list[Result], int]:
-        """The results so far, in order, and how many are still to come."""
-        unfinished = self.broker.redis.scard(self._open)
-        frames = {int(f[b"number"]): f[b"body"] for _, f in self.broker.redis.xrange(self._results)}
-        return [Frame.unpack(frames[number]).result() for number in sorted(frames)], unfinished
-
-    def run(self, captures: Iterable[Callable[[], Frame]]) -> Iterator[Result]:
+    def run(self, captures: Iterable[Capture]) -> Iterator[Result]:
         """Exactly one result per input, whatever happens to Redis or the workers on the way."""
         inputs = enumerate(captures)
-        under_way: dict[int, Callable[[], Frame]] = {}
+        unsent: deque[tuple[int, Capture]] = deque()
+        sent: dict[int, Capture] = {}
         finished: dict[int, Result] = {}
-        lost: deque[int] = deque()
-        refused: tuple[int, Frame] | None = None
-        due, exhausted = 0, False
-        while not exhausted or under_way or refused:
-            checked = self._check()
-            while refused or lost or (not exhausted and len(under_way) < self._window):
-                if not refused and lost:
-                    number = lost.popleft()
-                    if number not in under_way:
-                        continue
-                    refused = number, under_way[number]()
-                elif not refused:
-                    if len(finished) >= MOST_HELD_RESULTS:
-                        break
-                    if exhausted := (item := next(inputs, None)) is None:
-                        break
-                    assert item
-                    under_way[item[0]] = item[1]
-                    refused = item[0], item[1]()
-                number, frame = refused
-                if number in under_way and frame.error:
-                    del under_way[number]
-                    finished[number] = frame.result()
-                elif number in under_way and not self._offer(number, frame):
+        due = 0
+        while True:
+            audit = self._check()
+            while len(sent) < self._window:
+                if not unsent and len(finished) < MOST_HELD_RESULTS and (job := next(inputs, None)):
+                    unsent.append(job)
+                if not unsent:
                     break
-                refused = None
-            try:
-                # Asked before the results are read, so a job is in one of the two unless lost.
-                still_open = self.broker.redis.smembers(self._open) if checked else None
-                for number, result in self._receive(wait=bool(under_way)):
-                    if under_way.pop(number, None):
-                        finished[number] = result
-                if still_open is not None:
-                    unsent = {*lost, *(refused[:1] if refused else ())}
-                    if missing := sorted(under_way.keys() - set(map(int, still_open)) - unsent):
-                        log.warning("Redis lost %d jobs; sending them again", len(missing))
-                        lost += missing
-            except OUTAGES as error:
-                self._note(error)
+                number, capture = unsent[0]
+                if (frame := capture()).error:
+                    finished[number] = frame.result()
+                elif self._offer(number, frame):
+                    sent[number] = capture
+                else:
+                    break
+                unsent.popleft()
+            if not (sent or unsent or finished):
+                break
+            if sent or unsent:
+                finished |= self._receive(sent, unsent, audit=audit)
             while due in finished:
                 yield finished.pop(due)
                 due += 1
-        self._clean_up()
+        self.mailbox.close()
+
+    def _receive(
+        self, sent: dict[int, Capture], unsent: deque[tuple[int, Capture]], *, audit: bool
+    ) -> dict[int, Result]:
+        """Results for jobs in `sent`, which leave it. An audit moves lost ones back to `unsent`."""
+        try:
+            # Asked before the results are read, so a job is in one of the two unless it is lost.
+            still_open = self.mailbox.still_open() if audit else sent.keys()
+            results = {n: r for n, r in self.mailbox.take(200).items() if sent.pop(n, None)}
+        except OUTAGES as error:
+            self._note(error)
+            return {}
+        if results:
+            self._progress_at, self._trouble = time.monotonic(), ""
+        if audit and (lost := sorted(sent.keys() - still_open)):
+            log.warning("Redis lost %d jobs; sending them again", len(lost))
+            unsent += [(number, sent.pop(number)) for number in lost]
+        return results
 
     def _offer(self, number: int, frame: Frame) -> bool:
-        stage = frame.route[0]
-        limits = (self._window, MOST_QUEUED_BYTES, KEEP_SECONDS)
         try:
-            admitted = self.broker.run(
-                "admit_job",
-                [stream(self._partition, stage), self._open],
-                *(self._sender, number, frame.pack(), *limits, self.broker.bell(stage), self._partition),
-            )
+            admitted = self.mailbox.offer(number, frame, self._window)
         except OUTAGES as error:
-            if isinstance(error, OutOfMemoryError):
-                self._trouble = "Redis is full (maxmemory)"
-            else:
-                self._note(error)
+            self._note(error)
             return False
         if admitted:
             self._progress_at, self._trouble = time.monotonic(), ""
-        return bool(admitted)
-
-    def _receive(self, *, wait: bool) -> list[tuple[int, Result]]:
-        """Read from the start and delete what was read: ids may go back when Redis fails over."""
-        reply = self.broker.redis.xread({self._results: "0"}, block=200 if wait else None)
-        if not reply:
-            return []
-        entries = reply[0][1]
-        self._progress_at = time.monotonic()
-        self.broker.redis.xdel(self._results, *(entry_id for entry_id, _ in entries))
-        return [(int(fields[b"number"]), Frame.unpack(fields[b"body"]).result()) for _, fields in entries]
+        return admitted
 
     def _note(self, error: Exception) -> None:
-        self._trouble = f"Redis does not answer ({error})"
-        time.sleep(0.2)
+        full = isinstance(error, OutOfMemoryError)
+        self._trouble = "Redis is full (maxmemory)" if full else f"Redis does not answer ({error})"
+        time.sleep(0.02 if full else 0.2)
 
     def _check(self) -> bool:
         """Now and then: fit the window to the workers, and say why nothing moves."""
-        now = time.monotonic()
+        now, broker = time.monotonic(), self.mailbox.broker
         if now < self._next_check:
             return False
         self._next_check = now + CHECK_SECONDS
-        reason = self._trouble
+        stalled, reason = now - self._progress_at > COMPLAIN_SECONDS, self._trouble
         with suppress(*OUTAGES):
-            roster = self.broker.roster()
+            roster = broker.roster()
             workers = sum(stages[0] in READING_STAGES for stages in roster.workers.values())
             self._window = max(FEWEST_JOBS, JOBS_PER_WORKER * workers) if workers else JOBS_WITHOUT_WORKERS
-            if not reason and now - self._progress_at > COMPLAIN_SECONDS:
-                idle = [s for s in READING_STAGES if not roster.serving(s) and self.broker.backlog(s).length]
+            if stalled and not reason:
+                idle = [s for s in READING_STAGES if not roster.serving(s) and broker.backlog(s).length]
                 reason = f"no worker runs {', '.join(idle)}" if idle else ""
-        if now - self._progress_at > COMPLAIN_SECONDS:
+        if stalled:
             log.warning("waiting: %s", reason or "the workers are busy, or taking over from one that died")
             self._progress_at = now
         return True
-
-    def _clean_up(self) -> None:
-        with suppress(*OUTAGES):  # the keys also expire
-            self.broker.redis.delete(self._results, self._open)

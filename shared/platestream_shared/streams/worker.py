@@ -28,7 +28,9 @@ HUNG = 70
 
 
 class Worker:
-    def __init__(self, consumer: Consumer, handler: Handler, stage_timeout: float = STAGE_TIMEOUT) -> None:
+    def __init__(
+        self, consumer: Consumer, handler: Handler, stage_timeout: float = STAGE_TIMEOUT
+    ) -> None:
         self.consumer, self.handler, self.stage_timeout = consumer, handler, stage_timeout
         self._held: list[Delivery] = []
         self._beats_on_batch = 0
@@ -65,7 +67,9 @@ class Worker:
         deliveries = self.consumer.take()
         now = time.time() + self.consumer.clock_offset
         for delivery in deliveries:
-            metrics.QUEUE_WAIT.labels(delivery.stage).observe(max(0, now - stamp_ms(delivery.id) / 1000))
+            metrics.QUEUE_WAIT.labels(delivery.stage).observe(
+                max(0, now - stamp_ms(delivery.id) / 1000)
+            )
             if delivery.attempt > 1:
                 metrics.RECLAIMED.labels(delivery.stage).inc()
         return deliveries

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-
 from platestream_shared.alphabet import GLYPH_CLASSES, GLYPH_SHAPE
 from platestream_shared.arrays import Bools, Pixels
 from platestream_shared.errors import explained
@@ -31,7 +30,9 @@ class GlyphDatabase:
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(
-            np.concatenate([np.empty((0, *GLYPH_SHAPE), np.uint8), *(part.glyphs for part in parts)]),
+            np.concatenate(
+                [np.empty((0, *GLYPH_SHAPE), np.uint8), *(part.glyphs for part in parts)]
+            ),
             np.concatenate([np.empty(0, "U1"), *(part.labels for part in parts)]),
             np.concatenate([np.empty(0, "U1"), *(part.plates for part in parts)]),
         )

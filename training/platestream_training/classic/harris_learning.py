@@ -1,9 +1,9 @@
 """Learning what corners say about each group of look-alikes."""
 
 import numpy as np
+from platestream_refine.harris import GROUPS, LookAlikes, corner_counts
 from sklearn.linear_model import LogisticRegression
 
-from platestream_refine.harris import GROUPS, LookAlikes, corner_counts
 from platestream_training.classic.database import GlyphDatabase
 
 MOST_GLYPHS = 8000
@@ -16,6 +16,10 @@ def learn_look_alikes(database: GlyphDatabase) -> LookAlikes:
         members = database[np.isin(database.labels, list(group))]
         members = members[:: 1 + len(members) // MOST_GLYPHS]
         learner = LogisticRegression(class_weight="balanced", fit_intercept=False, max_iter=500)
-        found = learner.fit(corner_counts(members.glyphs), np.char.find(group, members.labels)).coef_
-        weights[group] = (found if len(group) > 2 else np.vstack([-found, found]) / 2).round(3).tolist()
+        found = learner.fit(
+            corner_counts(members.glyphs), np.char.find(group, members.labels)
+        ).coef_
+        weights[group] = (
+            (found if len(group) > 2 else np.vstack([-found, found]) / 2).round(3).tolist()
+        )
     return LookAlikes(weights=weights, trust=TRUST)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-
 from platestream_classify.svm import Machines
 from platestream_refine.lattice import odds_against_junk, predecessors
 from platestream_segment.binarize import binarize
@@ -14,6 +13,7 @@ from platestream_segment.segment import segment
 from platestream_shared.alphabet import GLYPH_CLASSES, JUNK, fold
 from platestream_shared.arrays import Floats
 from platestream_shared.messages import Frame, Options, Sighting, array_of
+
 from platestream_training.classic.database import GlyphDatabase
 
 SAME_SPAN = 0.7
@@ -30,7 +30,13 @@ class KnownPlate:
 
 def cut_up(plates: list[KnownPlate]) -> None:
     sightings = [plate.sighting for plate in plates]
-    glyphs(segment(binarize([Frame(source="", captured_at=0, options=Options(), route=[], sightings=sightings)])))
+    glyphs(
+        segment(
+            binarize(
+                [Frame(source="", captured_at=0, options=Options(), route=[], sightings=sightings)]
+            )
+        )
+    )
 
 
 def harvest(plates: list[KnownPlate], machines: Machines | None) -> GlyphDatabase:
@@ -53,7 +59,9 @@ def harvest(plates: list[KnownPlate], machines: Machines | None) -> GlyphDatabas
             indices = sorted(labels)
             parts.append(
                 GlyphDatabase(
-                    pictures[indices], np.array([labels[i] for i in indices]), np.full(len(indices), plate.text)
+                    pictures[indices],
+                    np.array([labels[i] for i in indices]),
+                    np.full(len(indices), plate.text),
                 )
             )
     return GlyphDatabase.joined(parts)
@@ -85,7 +93,10 @@ def _aligned(sighting: Sighting, text: str, scores: Floats) -> list[int]:
     # best[i][k]: the best way to find the first k characters among the first i spans.
     best: list[list[tuple[float, list[int]]]] = [[(0.0, []), *[(-math.inf, [])] * len(text)]]
     for span, before in enumerate(predecessors(sighting.rows)):
-        taken = [(gain + total, [*path, span]) for gain, (total, path) in zip(gains[span], best[before], strict=False)]
+        taken = [
+            (gain + total, [*path, span])
+            for gain, (total, path) in zip(gains[span], best[before], strict=False)
+        ]
         best.append([best[-1][0], *map(max, best[-1][1:], taken)])
     total, chosen = best[-1][-1]
     if total == -math.inf:
@@ -100,5 +111,8 @@ def _junk(sighting: Sighting, chosen: list[int]) -> dict[int, str]:
     return {
         index: JUNK
         for index, (start, end) in enumerate(spans)
-        if all((min(end, b) - max(start, a)) / (max(end, b) - min(start, a)) < SAME_SPAN for a, b in characters)
+        if all(
+            (min(end, b) - max(start, a)) / (max(end, b) - min(start, a)) < SAME_SPAN
+            for a, b in characters
+        )
     }

@@ -2,10 +2,10 @@
 
 import numpy as np
 from PIL import Image
-
 from platestream_locate.geometry import bounds, box_quad, shared_area
 from platestream_locate.stage import Locate, sighting_at
 from platestream_shared.arrays import Pixels
+
 from platestream_training.classic.harvest import KnownPlate
 from platestream_training.corpus import Corpus
 from platestream_training.labels import Labelled
@@ -23,7 +23,9 @@ def in_photo(pixels: Pixels, label: Labelled, locate: Locate) -> list[KnownPlate
         if plate.text:
             # Without an outline every plate found may be the one; the alignment will tell.
             chosen = inside[:1] if plate.box or plate.quad else [s.model_copy() for s in inside[:4]]
-            known += [KnownPlate(s, plate.text) for s in chosen or [sighting_at(pixels, outline, 1)]]
+            known += [
+                KnownPlate(s, plate.text) for s in chosen or [sighting_at(pixels, outline, 1)]
+            ]
     return known
 
 

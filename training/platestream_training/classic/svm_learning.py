@@ -9,15 +9,15 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+from platestream_classify.svm import ANY_CHINESE, CLASSES, STEP, Machine, Machines
+from platestream_shared.alphabet import CHINESE
+from platestream_shared.arrays import Floats, Ints, Pixels
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVC
 
-from platestream_classify.svm import ANY_CHINESE, CLASSES, STEP, Machine, Machines
-from platestream_shared.alphabet import CHINESE
-from platestream_shared.arrays import Floats, Ints, Pixels
 from platestream_training.classic.database import GlyphDatabase
 from platestream_training.classic.wavelets import learn_features
 
@@ -55,14 +55,23 @@ def _clustered(features: Floats, labels: Ints, budget: int) -> Floats:
     if len(features) <= budget:
         return np.rint(features)
     centres = [
-        KMeans(max(1, len(own) * budget // len(labels)), n_init=1, random_state=0).fit(own).cluster_centers_
+        KMeans(max(1, len(own) * budget // len(labels)), n_init=1, random_state=0)
+        .fit(own)
+        .cluster_centers_
         for own in (np.unique(features[labels == label], axis=0) for label in np.unique(labels))
     ]
     return np.rint(np.vstack(centres))
 
 
 def _fit_margins(
-    machine: Machine, glyphs: Pixels, labels: Ints, penalty: float, start: Floats, rounds: int, *, free_bias: bool = True
+    machine: Machine,
+    glyphs: Pixels,
+    labels: Ints,
+    penalty: float,
+    start: Floats,
+    rounds: int,
+    *,
+    free_bias: bool = True,
 ) -> tuple[Floats, Floats]:
     """Minimise the SVM's objective, with squared hinges, for what to add to the margins `start`."""
     design = machine.kernel(machine.features(glyphs))
@@ -103,14 +112,28 @@ def learn_machine(glyphs: Pixels, labels: Ints, name: str, seed: int, rounds: in
     transform = learn_features(glyphs[sample], labels[sample])
     features = transform.of(glyphs[sample])
     svc = cross_validated(features, labels[sample]).fit(features, labels[sample])
-    vectors = _clustered(svc.support_vectors_ * STEP, labels[sample][svc.support_], SUPPORT_VECTORS[name])
+    vectors = _clustered(
+        svc.support_vectors_ * STEP, labels[sample][svc.support_], SUPPORT_VECTORS[name]
+    )
     log.info(
         "%s: %d glyphs, basis of %d nodes, C=%g, gamma=%.4f, %d support vectors reduced to %d",
-        *(name, len(chosen), len(transform.basis), svc.C, svc.gamma, len(svc.support_), len(vectors)),
+        *(
+            name,
+            len(chosen),
+            len(transform.basis),
+            svc.C,
+            svc.gamma,
+            len(svc.support_),
+            len(vectors),
+        ),
     )
     unset = np.zeros(0)
     machine = Machine(
-        transform.projection, transform.offset, vectors.astype(np.int16), np.array(svc.gamma), *[unset] * 3
+        transform.projection,
+        transform.offset,
+        vectors.astype(np.int16),
+        np.array(svc.gamma),
+        *[unset] * 3,
     )
     start = np.full((1, len(CLASSES[name])), -1.0)
     weights, bias = _fit_margins(machine, glyphs[chosen], labels[chosen], svc.C, start, rounds)
@@ -138,7 +161,9 @@ def adapt_machine(machine: Machine, glyphs: Pixels, labels: Ints, seed: int) -> 
     weak = margins[np.arange(len(labels)), labels] < 0.7
     if not weak.any():
         return machine
-    vectors = _clustered(machine.features(glyphs[weak]), labels[weak], SITE_VECTORS).astype(np.int16)
+    vectors = _clustered(machine.features(glyphs[weak]), labels[weak], SITE_VECTORS).astype(
+        np.int16
+    )
     added = replace(machine, vectors=vectors)
     # With no new bias, classes that the site never shows keep their margins.
     weights, _ = _fit_margins(added, glyphs, labels, 1, margins, 40, free_bias=False)

@@ -23,7 +23,9 @@ def counts_below(nodes: Nodes) -> dict[int, Counter[str]]:
     counts: dict[int, Counter[str]] = {}
     for number, _ in reversed(list(walk(nodes))):
         node = nodes[number]
-        counts[number] = Counter(node.counts) if isinstance(node, Leaf) else counts[node.yes] + counts[node.no]
+        counts[number] = (
+            Counter(node.counts) if isinstance(node, Leaf) else counts[node.yes] + counts[node.no]
+        )
     return counts
 
 

@@ -4,12 +4,12 @@ from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.tree import DecisionTreeClassifier
-
 from platestream_classify.attributes import NAMES, attributes, on_grid
 from platestream_classify.tree import ROOT, Leaf, Question, Tree
 from platestream_shared.alphabet import GLYPH_CLASSES
 from platestream_shared.arrays import Floats, Pixels
+from sklearn.tree import DecisionTreeClassifier
+
 from platestream_training.classic.database import GlyphDatabase
 from platestream_training.classic.tree_editing import Nodes, leaf, prune, renumbered
 
@@ -21,20 +21,28 @@ SITE_WEIGHT = 10
 
 
 def attribute_table(glyphs: Pixels, grid: tuple[int, int]) -> Floats:
-    return np.concatenate([attributes(on_grid(part, grid)) for part in np.array_split(glyphs, 1 + len(glyphs) // 500)])
+    return np.concatenate(
+        [attributes(on_grid(part, grid)) for part in np.array_split(glyphs, 1 + len(glyphs) // 500)]
+    )
 
 
 def _grown(values: Floats, labels: NDArray[np.str_], leaves: int, first: int) -> Nodes:
     """A tree by information gain, numbered from `first`."""
     learner = DecisionTreeClassifier(
-        criterion="entropy", max_leaf_nodes=max(2, leaves), min_samples_leaf=3, max_depth=40, random_state=0
+        criterion="entropy",
+        max_leaf_nodes=max(2, leaves),
+        min_samples_leaf=3,
+        max_depth=40,
+        random_state=0,
     )
     found = learner.fit(values, labels).tree_
     nodes: Nodes = {}
     for index in range(found.node_count):
         if found.children_left[index] < 0:
             counts = np.rint(found.value[index, 0] * found.n_node_samples[index]).astype(int)
-            nodes[first + index] = leaf(+Counter(dict(zip(learner.classes_.tolist(), counts.tolist(), strict=True))))
+            nodes[first + index] = leaf(
+                +Counter(dict(zip(learner.classes_.tolist(), counts.tolist(), strict=True)))
+            )
         else:
             nodes[first + index] = Question(
                 attribute=NAMES[found.feature[index]],

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import pywt
-
 from platestream_shared.alphabet import GLYPH_SHAPE
 from platestream_shared.arrays import Floats, Ints, Pixels
 

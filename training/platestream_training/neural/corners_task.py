@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
-
 from platestream_locate.corners import OFFSET_UNIT
 from platestream_locate.geometry import CORNER_WINDOW, OUTSIDE, bounds, box_quad, project, sides
 from platestream_shared.arrays import Floats, Pixels, Quad
 from platestream_shared.inference import standardise
+from torch import Tensor, nn
+from torch.nn import functional
+
 from platestream_training.corpus import Corpus, Photo
 from platestream_training.neural.loop import forward
 from platestream_training.neural.networks import CornerNet
@@ -55,7 +55,10 @@ class CornersTask:
         targets = [sample.target for sample in samples if sample.target]
         is_plate = torch.tensor([sample.target is not None for sample in samples])
         exact = torch.tensor([target.exact for target in targets])
-        corners = torch.from_numpy(CORNER_WINDOW.inner) + offsets[is_plate].reshape(-1, 4, 2) * OFFSET_UNIT
+        corners = (
+            torch.from_numpy(CORNER_WINDOW.inner)
+            + offsets[is_plate].reshape(-1, 4, 2) * OFFSET_UNIT
+        )
         miss = (corners - torch.from_numpy(np.stack([t.quad for t in targets]))).abs().mean((1, 2))
         # Where only a box is known, the corners have to touch its four sides.
         to_box = np.stack([cv2.getPerspectiveTransform(t.quad, UNIT) for t in targets])
@@ -66,7 +69,8 @@ class CornersTask:
         return {
             "corners": (miss * exact).sum() / exact.sum().clamp(min=1),
             "box": 12 * (off_box * ~exact).sum() / (~exact).sum().clamp(min=1),
-            "plate": 3 * functional.binary_cross_entropy_with_logits(logits.ravel(), is_plate.float()),
+            "plate": 3
+            * functional.binary_cross_entropy_with_logits(logits.ravel(), is_plate.float()),
         }
 
     def _batch(self, scenes: SceneRenderer) -> list[Sample]:
@@ -100,7 +104,9 @@ class CornersTask:
         return [
             Sample(
                 CORNER_WINDOW.cut(canvas, guess),
-                Target(project(target.quad, np.linalg.inv(CORNER_WINDOW.to_frame(guess))), target.exact),
+                Target(
+                    project(target.quad, np.linalg.inv(CORNER_WINDOW.to_frame(guess))), target.exact
+                ),
             )
             for guess in (rough, close)
         ]
@@ -120,7 +126,9 @@ class CornersTask:
             quad = scenes.decoy(canvas, size, centre)
         elif kind < 0.8:  # a small piece of a plate
             whole = between(2.8, 4.5) * size
-            scenes.vehicle(canvas, whole, (centre[0] + between(-0.35, 0.35) * whole, centre[1]), 0.5)
+            scenes.vehicle(
+                canvas, whole, (centre[0] + between(-0.35, 0.35) * whole, centre[1]), 0.5
+            )
             quad = self._around(centre, size)
         else:  # a whole picture, or any part of one
             photo = random.choice(scenes.corpus.negatives + scenes.corpus.scenes[::8])

@@ -2,12 +2,12 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
-
 from platestream_locate.finder import CELL, LARGEST, SMALLEST, network_input
 from platestream_locate.geometry import OUTSIDE, bounds, sides
 from platestream_shared.arrays import Floats, Pixels, Quad
+from torch import Tensor, nn
+from torch.nn import functional
+
 from platestream_training.corpus import Corpus
 from platestream_training.neural.loop import forward
 from platestream_training.neural.networks import FinderNet
@@ -58,7 +58,9 @@ class FinderTask:
     def _losses(self, pixels: Floats, truth: Tensor) -> dict[str, Tensor]:
         (cells,) = forward(self.network, pixels)
         wanted = truth[:, 0].clamp(min=0)
-        surprise = functional.binary_cross_entropy_with_logits(cells[:, 0], wanted, reduction="none")
+        surprise = functional.binary_cross_entropy_with_logits(
+            cells[:, 0], wanted, reduction="none"
+        )
         focal = surprise * (cells[:, 0].sigmoid() - wanted).abs() * (truth[:, 0] != IGNORED)
         miss = (cells[:, 1:] - truth[:, 1:5]).abs()
         relative = (miss[:, :2] / truth[:, 3:5].exp()).sum(1) * 2 + miss[:, 2:].sum(1)

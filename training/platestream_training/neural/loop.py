@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 import torch
-from torch import Tensor, nn
-
 from platestream_shared.arrays import Floats
+from torch import Tensor, nn
 
 log = logging.getLogger(__name__)
 
@@ -89,5 +88,7 @@ def fit(task: Task, steps: int, checkpoint: Path) -> None:
             totals = {}
             states = [optimiser.state_dict() for optimiser in optimisers]
             partial = checkpoint.with_suffix(".partial")
-            torch.save({"network": network.state_dict(), "optimisers": states, "step": step}, partial)
+            torch.save(
+                {"network": network.state_dict(), "optimisers": states, "step": step}, partial
+            )
             partial.replace(checkpoint)

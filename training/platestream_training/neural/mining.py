@@ -2,18 +2,20 @@
 
 import cv2
 import numpy as np
-
 from platestream_classify.sequence import SequenceReader
 from platestream_locate import finder
 from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, shared_area
 from platestream_shared.arrays import Quad
 from platestream_shared.inference import Network
 from platestream_shared.stages import Resources
+
 from platestream_training.corpus import Corpus, Photo
 
 
 def false_alarms(corpus: Corpus, resources: Resources) -> list[tuple[Photo, Quad]]:
-    find = finder.Finder(Network(resources.model("finder.onnx", finder.__file__), resources.provider))
+    find = finder.Finder(
+        Network(resources.model("finder.onnx", finder.__file__), resources.provider)
+    )
     reader = SequenceReader(resources)
     alarms = []
     views = [(photo, zoom) for photo in corpus.negatives for zoom in (0.4, 0.55, 0.75, 1)]
@@ -26,7 +28,8 @@ def false_alarms(corpus: Corpus, resources: Resources) -> list[tuple[Photo, Quad
                 continue
             # Scenes hold plates that nobody labelled, most of them small.
             if plates and (
-                np.ptp(quad[:, 0]) < 30 or reader.read([CROP_WINDOW.cut(photo.pixels, quad)])[0][1] > 0.5
+                np.ptp(quad[:, 0]) < 30
+                or reader.read([CROP_WINDOW.cut(photo.pixels, quad)])[0][1] > 0.5
             ):
                 continue
             alarms.append((photo, quad))

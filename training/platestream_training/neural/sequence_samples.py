@@ -7,11 +7,11 @@ from random import Random
 
 import cv2
 import numpy as np
-
 from platestream_classify.sequence import INPUT_SIZE
 from platestream_locate.geometry import CROP_WINDOW, OUTSIDE, box_quad, project, sides
 from platestream_shared.alphabet import CHINESE
 from platestream_shared.arrays import Pixels, Quad
+
 from platestream_training.corpus import Corpus, Photo
 from platestream_training.render.camera import Camera
 from platestream_training.render.decoys import DecoyRenderer
@@ -78,7 +78,8 @@ class SequenceSamples:
         width, height = sides(quad)
         crop = self._frame(photo.pixels, quad, tightest=-0.1 if plate.box else -0.05)
         if self.random.random() < 0.55:
-            crop = self._photograph(crop, width / height, 80 if text[0] in CHINESE else 62)
+            smallest = 80 if text[0] in CHINESE else 42 + 5 * min(5, width / height)
+            crop = self._photograph(crop, width / height, smallest)
         else:
             crop = cv2.resize(crop, INPUT_SIZE)
         return Sample(crop, text, text[0] in CHINESE or width / height > 2.6)
@@ -90,14 +91,21 @@ class SequenceSamples:
             board = self.decoys.board()
             crop = self._frame(board, box_quad((0, 0, *board.shape[::-1])), tightest=-0.1)
         elif kind < 0.5:
-            self.decoys.print_over(crop, (8, self.random.uniform(6, 20), 184, self.random.uniform(44, 58)))
+            self.decoys.print_over(
+                crop, (8, self.random.uniform(6, 20), 184, self.random.uniform(44, 58))
+            )
         return Sample(self._photograph(crop, 3, 60), "", False)
 
     def _backdrop(self) -> Pixels:
         photo = self.random.choice(self.backdrops)
         height, width = (self.random.randint(12, min(160, side)) for side in photo.shape)
-        y, x = self.random.randint(0, len(photo) - height), self.random.randint(0, photo.shape[1] - width)
-        return cv2.resize(photo[y : y + height, x : x + width], (CROP_WINDOW.width, CROP_WINDOW.height))
+        y, x = (
+            self.random.randint(0, len(photo) - height),
+            self.random.randint(0, photo.shape[1] - width),
+        )
+        return cv2.resize(
+            photo[y : y + height, x : x + width], (CROP_WINDOW.width, CROP_WINDOW.height)
+        )
 
     def _frame(self, pixels: Pixels, quad: Quad, tightest: float) -> Pixels:
         """Cut the plate as a locator would that is a little off."""
@@ -117,7 +125,9 @@ class SequenceSamples:
             tone = OUTSIDE if surround < 0.7 else random.randrange(256)
             canvas = np.full((CROP_WINDOW.height, CROP_WINDOW.width), tone, np.uint8)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        cv2.warpPerspective(pixels, matrix, canvas.shape[::-1], canvas, flags, cv2.BORDER_TRANSPARENT)
+        cv2.warpPerspective(
+            pixels, matrix, canvas.shape[::-1], canvas, flags, cv2.BORDER_TRANSPARENT
+        )
         return 255 - canvas if random.random() < 0.08 else canvas
 
     def _photograph(self, crop: Pixels, aspect: float, smallest: float) -> Pixels:
@@ -133,5 +143,5 @@ class SequenceSamples:
 
 def _weight(photo: Photo, starts: Counter[str]) -> float:
     first = photo.label.texts[0][0]
-    rarity = min(3.0, (400 / starts[first]) ** 0.4) if first in CHINESE else 1.0
+    rarity = min(2.4, (220 / starts[first]) ** 0.4) if first in CHINESE else 1.0
     return SOURCE_WEIGHTS.get(photo.label.source, 1.0) * rarity

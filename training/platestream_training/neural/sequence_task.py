@@ -5,14 +5,14 @@ from itertools import groupby
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
-
 from platestream_classify.sequence import INPUT_SIZE
 from platestream_locate.geometry import CROP_WINDOW
 from platestream_shared.alphabet import ALPHABET, fold
 from platestream_shared.arrays import Floats
 from platestream_shared.inference import standardise
+from torch import Tensor, nn
+from torch.nn import functional
+
 from platestream_training.corpus import Corpus
 from platestream_training.neural.loop import forward
 from platestream_training.neural.networks import SequenceNet
@@ -69,7 +69,10 @@ class SequenceTask:
         ]
         batch = standardise(np.stack([cv2.resize(crop, INPUT_SIZE) for crop in crops]))
         best = torch.cat(
-            [_steps(forward(self.network, batch[i : i + BATCH])[0]) for i in range(0, len(batch), BATCH)]
+            [
+                _steps(forward(self.network, batch[i : i + BATCH])[0])
+                for i in range(0, len(batch), BATCH)
+            ]
         ).argmax(2)
         right: dict[str, list[bool]] = {"latin": [], "chinese": []}
         for photo, path in zip(self.held_out, best.tolist(), strict=True):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import cv2
 import torch
-
 from platestream_shared.stages import Resources
+
 from platestream_training.corpus import Corpus
 from platestream_training.neural.corners_task import CornersTask
 from platestream_training.neural.export import export
@@ -14,10 +14,12 @@ from platestream_training.neural.loop import Task, fit
 from platestream_training.neural.mining import false_alarms
 from platestream_training.neural.sequence_task import SequenceTask
 
-STEPS = {"finder": 26_000, "corners": 24_000, "sequence": 32_000}
+STEPS = {"finder": 26_000, "corners": 24_000, "sequence": 36_000}
 
 
-def train_network(name: str, data: Path, out: Path, steps: int | None, seed: int, threads: int) -> Path:
+def train_network(
+    name: str, data: Path, out: Path, steps: int | None, seed: int, threads: int
+) -> Path:
     """Write `NAME.onnx` into `out`. The checkpoint beside it lets a stopped run go on."""
     torch.manual_seed(seed)
     torch.set_num_threads(threads)

@@ -5,7 +5,6 @@ from random import Random
 
 import cv2
 import numpy as np
-
 from platestream_shared.arrays import Floats, Pixels
 
 
@@ -28,9 +27,17 @@ class Camera:
             lit *= 1 + between(0, 0.22) * cv2.resize(self.grain(2, 4), (width, height))
         if random.random() < 0.22:
             shade = np.ones((height, width), np.float32)
-            a, b, c, d = between(0, height), between(0, height), between(0, width), between(0, width)
+            a, b, c, d = (
+                between(0, height),
+                between(0, height),
+                between(0, width),
+                between(0, width),
+            )
             edge = random.choice(
-                [[(0, 0), (width, 0), (width, a), (0, b)], [(0, 0), (c, 0), (d, height), (0, height)]]
+                [
+                    [(0, 0), (width, 0), (width, a), (0, b)],
+                    [(0, 0), (c, 0), (d, height), (0, height)],
+                ]
             )
             cv2.fillConvexPoly(shade, np.array(edge, np.int32), between(0.3, 0.7))
             lit *= cv2.blur(shade[:, :: random.choice([1, -1])], (3, 3))
@@ -86,4 +93,6 @@ class Camera:
             if random.random() < 0.75:
                 cv2.circle(pixels, (x, y), random.randint(1, 3), tone, -1)
             else:
-                cv2.line(pixels, (x, y), (x + random.randint(-40, 40), y + random.randint(-20, 20)), tone)
+                cv2.line(
+                    pixels, (x, y), (x + random.randint(-40, 40), y + random.randint(-20, 20)), tone
+                )

@@ -55,7 +55,7 @@ class PlateRenderer:
 
     def any_plate(self) -> RenderedPlate:
         families = [self.european, self.american, self.brazilian, self.chinese, self.two_row]
-        return self.random.choices(families, [22, 36, 7, 27, 8])[0]()
+        return self.random.choices(families, [19, 42, 8, 21, 10])[0]()
 
     def spell(self, pattern: str) -> str:
         return "".join(self.random.choice(SLOTS.get(slot, slot)) for slot in pattern)
@@ -102,6 +102,9 @@ class PlateRenderer:
         if random.random() < 0.15:
             sheet.emblem((0.04, between(0.25, 0.4), left := between(0.15, 0.27), between(0.6, 0.8)))
             left += 0.02
+        elif random.random() < 0.06:
+            right = between(0.78, 0.87)
+            sheet.emblem((right + 0.02, between(0.25, 0.4), 0.96, between(0.6, 0.8)))
         line, top = self.spell(random.choice(AMERICAN)), between(0.26, 0.35)
         area = (left, top, right, top + between(0.42, 0.52))
         sheet.row(line, area, ink, self.case.pick(random, "us", "us", "us", "narrow", "narrow", "din"))

@@ -6,9 +6,9 @@ from random import Random
 
 import cv2
 import numpy as np
-
 from platestream_locate.geometry import OUTSIDE, bounds, box_quad, project, sides
 from platestream_shared.arrays import Floats, Pixels, Quad
+
 from platestream_training.corpus import Corpus, Photo
 from platestream_training.render.camera import Camera
 from platestream_training.render.decoys import DecoyRenderer
@@ -81,7 +81,9 @@ class SceneRenderer:
     ) -> Floats:
         """Draw `photo` so that `quad` is `size` wide at `centre`; return the transform."""
         random = self.random
-        roll = math.radians(random.uniform(-36, 36) if random.random() < 0.25 else random.gauss(0, 4))
+        roll = math.radians(
+            random.uniform(-36, 36) if random.random() < 0.25 else random.gauss(0, 4)
+        )
         squeeze = random.uniform(0.6, 1) if random.random() < 0.3 else random.uniform(0.9, 1.15)
         shear = random.gauss(0, 0.25 * (1.15 - squeeze))
         scale = size / (max(sides(quad)) * squeeze)
@@ -115,7 +117,12 @@ class SceneRenderer:
         return box_quad(box)
 
     def _posed(
-        self, pixels: Pixels, size: float, centre: tuple[float, float], right: complex, down: complex
+        self,
+        pixels: Pixels,
+        size: float,
+        centre: tuple[float, float],
+        right: complex,
+        down: complex,
     ) -> Quad:
         random = self.random
         right *= size / 2 / abs(right)

@@ -5,9 +5,9 @@ from random import Random
 
 import cv2
 import numpy as np
-
 from platestream_shared.alphabet import CHINESE
 from platestream_shared.arrays import Pixels
+
 from platestream_training.render.typefaces import Typeface
 
 Area = tuple[float, float, float, float]
@@ -47,7 +47,9 @@ class Sheet:
         shape = np.full((24, 16), 255 * (self.random.random() < 0.3), np.uint8)
         cv2.ellipse(shape, (8, 12), (8, 12), 0, 0, 360, 255, -1)
         self.stamp(shape, area, self.random.randint(20, 220))
-        self.stamp(np.minimum(shape, cv2.resize(blotches, (16, 24))), area, self.random.randrange(256))
+        self.stamp(
+            np.minimum(shape, cv2.resize(blotches, (16, 24))), area, self.random.randrange(256)
+        )
 
     def border(self, inset: int, thickness: int, tone: int) -> None:
         height, width = self.pixels.shape
@@ -77,10 +79,16 @@ class Sheet:
         aspects = [m.shape[1] / m.shape[0] if m is not None else 0 for m in masks]
         usual = max(0.4, sorted(aspects)[-min(3, len(line))])
         inked = [
-            MARKS[c] if c in MARKS else 1 if c in CHINESE else min(a / usual, 1.3 - 0.3 * fixed_pitch)
+            MARKS[c]
+            if c in MARKS
+            else 1
+            if c in CHINESE
+            else min(a / usual, 1.3 - 0.3 * fixed_pitch)
             for c, a in zip(line, aspects, strict=True)
         ]
-        cells = [1 if fixed_pitch and c not in MARKS else w for c, w in zip(line, inked, strict=True)]
+        cells = [
+            1 if fixed_pitch and c not in MARKS else w for c, w in zip(line, inked, strict=True)
+        ]
         total = sum(cells) + gap * (len(line) - 1)
         widest = random.uniform(0.5, 0.75) * (bottom - top) * height / width
         unit = min((right - left) / total, widest)
