@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 import typer
 from platestream_shared.errors import PlatestreamError
@@ -24,9 +25,17 @@ app.add_typer(streams.dead_letters, name="dead-letters")
 def main() -> None:
     # Work is spread over processes; a pool of BLAS threads in each would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.filterwarnings("ignore", module="PIL")  # we have limits and messages of our own
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="platestream")
     except PlatestreamError as error:
         print(f"platestream: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        from platestream_shared.streams.connection import OUTAGES
+
+        if not isinstance(error, OUTAGES):
+            raise
+        print(f"platestream: Redis: {error}", file=sys.stderr)
         sys.exit(2)

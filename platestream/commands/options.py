@@ -2,15 +2,21 @@
 
 import logging
 import os
+import signal
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from platestream_shared.engines import Engine
+from platestream_shared.errors import SetupError
 
 if TYPE_CHECKING:
+    from platestream_serve.store.database import Database as Store
     from platestream_shared.config import Config
-
+    from platestream_shared.messages import Options
+    from platestream_shared.stages import Resources
+    from platestream_shared.streams.broker import Broker
     from platestream.reader import Reader
 
 CPU = "CPUExecutionProvider"
@@ -50,6 +56,14 @@ AnyRedis = Annotated[
     str | None, _setting("redis", "Where Redis is.", metavar="URL", show_default="up's own")
 ]
 DataDir = Annotated[Path, _setting("data-dir", "Where state and passes are kept.")]
+Database = Annotated[
+    str | None,
+    _setting(
+        "database", "PostgreSQL's address.", metavar="URL", show_default="SQLite in --data-dir"
+    ),
+]
+Host = Annotated[str, _setting("host", "The address to serve the API and the console on.")]
+Port = Annotated[int, _setting("port", "Their port.", min=1, max=65535)]
 MetricsHost = Annotated[str, _setting("metrics-host", "The address to serve metrics on.")]
 MetricsPort = Annotated[
     int | None, _setting("metrics-port", "Serve Prometheus metrics.", min=1, max=65535)
@@ -58,6 +72,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Paths = Annotated[list[str], typer.Argument(help="Photos, folders, or - for standard input.")]
 
 DATA_DIR = Path("platestream-data")
+LOOPBACK, PORT = "127.0.0.1", 8080
 
 
 def cores(threads: int | None) -> int:
@@ -81,5 +96,64 @@ def reader_of(context: typer.Context) -> "Reader":
     return Reader(threads=cores(context.params.get("threads", 1)), **settings)
 
 
+def resources_of(context: typer.Context) -> "Resources":
+    from platestream_shared.stages import Resources
+
+    models, formats = (context.params.get(name) for name in ("models", "formats"))
+    return Resources(
+        models and Path(models), formats and Path(formats), context.params.get("provider", CPU)
+    )
+
+
+def options_of(context: typer.Context) -> "Options":
+    """The sender's choices, with its own and its cameras' regions checked."""
+    from platestream_refine.formats import Formats
+    from platestream_shared.messages import Options
+
+    chosen = Options(
+        **{name: context.params[name] for name in Options.model_fields if name in context.params}
+    )
+    regions = {chosen.region: "region"} | {
+        c.region: f"camera {c.name!r}" for c in config_of(context).cameras
+    }
+    if regions.keys() - {None}:
+        formats = Formats(resources_of(context).formats)
+        for region, owner in regions.items():
+            try:
+                formats.of_region(region)
+            except SetupError as error:
+                raise SetupError(f"{owner}: {error}") from None
+    return chosen
+
+
+def broker_of(context: typer.Context) -> "Broker":
+    """`--redis`, or else the private one of an `up` that runs on `--data-dir`."""
+    from platestream.private_redis import address_in
+    from platestream_shared.streams.broker import Broker
+
+    return Broker(
+        context.params["redis"] or address_in(Path(context.params.get("data_dir", DATA_DIR)))
+    )
+
+
+def database_of(context: typer.Context, *, must_exist: bool = False) -> "Store":
+    from platestream_serve.store.database import Database
+
+    data_dir = Path(context.params["data_dir"])
+    return Database.at(
+        context.params["database"], data_dir, config_of(context).database_gb, must_exist=must_exist
+    )
+
+
+def stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # Set from another thread: the handler may interrupt this one inside the event's own lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
 def log_to_stderr(level: int = logging.INFO) -> None:
     logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
+    for chatty in ("httpx", "alembic"):  # httpx would log a webhook's address, keys and all
+        logging.getLogger(chatty).setLevel(logging.WARNING)

@@ -1,10 +1,15 @@
 """The one YAML file: settings that flags and variables can override, and the cameras."""
 
+import re
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 import yaml
-from pydantic import ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
 
 from platestream_shared.engines import Engine
 from platestream_shared.errors import SetupError, explained
@@ -16,16 +21,55 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=256)]
 
 
-class Camera(Model):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+_ADDRESS = re.compile(r"[a-z][a-z0-9+]*://|sane:|usb:|/dev/(video|v4l/)", re.IGNORECASE)
 
-    name: Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+
+class Camera(Model):
+    name: Name
     source: Annotated[SecretStr, Field(min_length=1)]
     rate: Annotated[float, Field(gt=0, le=60)] = 5
     """Frames a second to analyse."""
     region: str | None = None
     zones: Annotated[list[Polygon], Field(max_length=64)] = []
     masks: Annotated[list[Polygon], Field(max_length=64)] = []
+    loop: bool = False
+    """Play a video file at its own speed, again and again."""
+    role: Literal["entry", "exit"] | None = None
+    site: Name = "main"
+    """Entries and exits pair within one site."""
+
+    @property
+    def is_path(self) -> bool:
+        return not _ADDRESS.match(self.source.get_secret_value())
+
+
+def _url_of(*schemes: str) -> AfterValidator:
+    def check(url: SecretStr) -> SecretStr:
+        with suppress(ValueError):
+            parts = urlsplit(url.get_secret_value())
+            if parts.scheme in schemes and parts.hostname and parts.port != 0:
+                return url
+        raise ValueError(f"must be an address that begins with {schemes[0]}:// or {schemes[1]}://")
+
+    return AfterValidator(check)
+
+
+class Webhook(Model):
+    name: Name
+    url: Annotated[SecretStr, _url_of("http", "https")]
+    secret: Annotated[SecretStr, Field(min_length=1)]
+    format: Literal["platestream", "alpr_group"] = "platestream"
+    only: Literal["allowed", "watched"] | None = None
+    custom_data: dict[str, SecretStr] = {}
+    """Sent as it is in `alpr_group`, where receivers look for their key."""
+
+
+class Mqtt(Model):
+    url: Annotated[SecretStr, _url_of("mqtt", "mqtts")]
+    topic: Annotated[str, Field(pattern=r"^[\w-]+(/[\w-]+)*$")] = "platestream"
+    discovery: Annotated[str, Field(pattern=r"^[\w-]+(/[\w-]+)*$")] | None = "homeassistant"
 
 
 class Config(Model):
@@ -40,27 +84,39 @@ class Config(Model):
     formats: Path | None = None
     provider: str | None = None
     metrics_host: str | None = None
-    metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    metrics_port: Port | None = None
+    host: str | None = None
+    port: Port | None = None
+    database: SecretStr | None = None
+    database_gb: Annotated[float, Field(gt=0)] | None = None
+    """The room that the database has. Pictures stop when it is nearly used."""
+    retention_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
+    timezone: ZoneInfo | None = None
+    upload_rate: Annotated[float, Field(gt=0)] = 1000
+    """Uploads a second, for each token."""
+    webhooks: Annotated[list[Webhook], Field(max_length=100)] = []
+    mqtt: Mqtt | None = None
     cameras: Annotated[list[Camera], Field(max_length=10_000)] = []
 
-    @field_validator("cameras", mode="before")
+    @field_validator("cameras", "webhooks", mode="before")
     @classmethod
-    def _empty_is_none(cls, cameras: object) -> object:
-        return cameras or []
+    def _may_be_left_empty(cls, items: object) -> object:
+        return items or []
 
-    @model_validator(mode="after")
-    def _names_differ(self) -> Self:
-        seen = set()
-        for camera in self.cameras:
-            if camera.name in seen:
-                raise ValueError(f"two cameras are called {camera.name!r}")
-            seen.add(camera.name)
-        return self
+    @field_validator("cameras", "webhooks")
+    @classmethod
+    def _names_differ(cls, items: list[Camera | Webhook]) -> list[Camera | Webhook]:
+        for name, count in Counter(item.name for item in items).most_common(1):
+            if count > 1:
+                raise ValueError(f"two are called {name!r}")
+        return items
 
     def settings(self) -> dict[str, Any]:
         """What the file sets, by the names of the flags."""
-        values = self.model_dump(exclude={"cameras"}, exclude_none=True)
-        return values | ({"redis": self.redis.get_secret_value()} if self.redis else {})
+        given = {name: value for name, value in self if value is not None}
+        return {
+            n: v.get_secret_value() if isinstance(v, SecretStr) else v for n, v in given.items()
+        }
 
 
 def load_config(path: Path) -> Config:
@@ -84,9 +140,9 @@ def load_config(path: Path) -> Config:
         if folder := getattr(config, name):
             setattr(config, name, path.parent / folder.expanduser())
     for camera in config.cameras:
-        source = camera.source.get_secret_value()
-        if ":" not in source:
-            camera.source = SecretStr(str(path.parent / Path(source).expanduser()))
+        if camera.is_path:
+            source = Path(camera.source.get_secret_value()).expanduser()
+            camera.source = SecretStr(str(path.parent / source))
     return config
 
 

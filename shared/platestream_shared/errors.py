@@ -18,6 +18,10 @@ class SetupError(PlatestreamError, ValueError):
     """A setting, model or server that is missing or wrong."""
 
 
+class Unavailable(PlatestreamError):
+    """Something that a stage needs is away. Its messages wait, however long that takes."""
+
+
 class UnreadableMessage(PlatestreamError):
     """A message that is malformed, or of a version that this release does not know."""
 

@@ -108,7 +108,10 @@ class Shot(Model):
 
     name: str
     key: str
-    """The same whenever this picture is sent."""
+    """The same whenever this picture is sent. Empty in a marker, which has no picture."""
+    still: bool = False
+    """It was taken by itself, so no other frame may show the same vehicle."""
+    recording: bool = False
     unchanged: bool = False
     """Nothing has moved since the frame before, so the picture was not sent."""
     last: bool = False
@@ -127,6 +130,8 @@ class Frame(Message):
     sightings: list[Sighting] = []
     """After `refine`, only a camera's frame has any: one for each of `plates`."""
     plates: list[Plate] = []
+    agreed: list[bool] = Field(default=[], exclude=True)
+    """For the metrics: per plate, whether the network and the papers' readers agreed."""
     error: str | None = None
     camera: Shot | None = None
     evidence: bytes | None = Field(default=None, exclude=True)
@@ -153,6 +158,8 @@ class PassEvent(Message):
     vehicle: Pass
     frame_key: str
     crop: Raster
+    recording: bool = False
+    """It was seen in a video file, so it must never open a gate."""
     picture: bytes | None = None
     """The best frame, as an image file."""
 

@@ -1,20 +1,27 @@
-"""Prometheus metrics per stage. Labels never hold plate text or credentials."""
+"""Prometheus metrics, and the probe beside them. Labels never hold plate text or credentials."""
 
-from collections.abc import Iterator, Sequence
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, make_server
 
-from prometheus_client import REGISTRY, Counter, Histogram, start_http_server
+from prometheus_client import REGISTRY, Counter, Histogram, make_wsgi_app
 from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
 from platestream_shared.errors import explained
-from platestream_shared.messages import Frame
+from platestream_shared.messages import Frame, PassEvent
 from platestream_shared.streams.broker import Broker
 from platestream_shared.streams.connection import OUTAGES
 
+STUCK_SECONDS = 90.0
 _SECONDS = (
-    0.0001,
-    0.00025,
-    0.0005,
+    1e-4,
+    2.5e-4,
+    5e-4,
     0.001,
     0.0025,
     0.005,
@@ -22,31 +29,77 @@ _SECONDS = (
     0.025,
     0.05,
     0.1,
+    0.15,
     0.25,
     1,
     5,
     15,
     60,
 )
+_PIXELS = (30, 40, 50, 60, 80, 100, 130, 160, 200, 300)
 
-FRAMES = Counter("platestream_frames", "Frames that a stage has finished", ["stage"])
-ERRORS = Counter("platestream_errors", "Frames that failed in a stage", ["stage"])
+FRAMES = Counter("platestream_frames", "Messages that a stage has finished", ["stage"])
+ERRORS = Counter("platestream_errors", "Messages that failed in a stage", ["stage"])
 DEAD_LETTERS = Counter("platestream_dead_letters", "Messages given up on", ["stage"])
 RECLAIMED = Counter("platestream_reclaimed", "Messages taken over from a dead worker", ["stage"])
-SERVICE = Histogram(
-    "platestream_service_seconds", "A stage's time per frame", ["stage"], buckets=_SECONDS
-)
-QUEUE_WAIT = Histogram(
-    "platestream_queue_wait_seconds", "Time in a stage's stream", ["stage"], buckets=_SECONDS
-)
+SERVICE = Histogram("platestream_service_seconds", "Time per message", ["stage"], buckets=_SECONDS)
+QUEUE_WAIT = Histogram("platestream_queue_wait_seconds", "Time queued", ["stage"], buckets=_SECONDS)
+READS = Counter("platestream_reads", "Plates read in frames", ["confirmed"])
+AGREEMENT = Counter("platestream_agreement", "Reads that all readers had a say in", ["agreed"])
+PLATE_WIDTH = Histogram("platestream_plate_width_pixels", "Plates' widths", buckets=_PIXELS)
+PASSES = Counter("platestream_passes", "Closed passes", ["camera", "confirmed"])
+ANNOUNCE = Histogram("platestream_announce_seconds", "From capture to event", buckets=_SECONDS)
+
+
+class Pulse:
+    """A process's main loop beats it. The probe fails once it has stopped."""
+
+    def __init__(self) -> None:
+        self.beat()
+
+    def beat(self) -> None:
+        self._latest = time.monotonic()
+
+    @property
+    def stopped(self) -> bool:
+        return time.monotonic() - self._latest > STUCK_SECONDS
+
+
+PULSE = Pulse()
+FINISHED: dict[str, int] = defaultdict(int)
+"""By stage, for the rates that `status` shows without Prometheus."""
+
+
+def count(stage: str, messages: int, seconds: float) -> None:
+    FINISHED[stage] += messages
+    FRAMES.labels(stage).inc(messages)
+    service = SERVICE.labels(stage)
+    for _ in range(messages):
+        service.observe(seconds / messages)
 
 
 def observe(stage: str, frames: list[Frame], seconds: float) -> None:
-    FRAMES.labels(stage).inc(len(frames))
-    ERRORS.labels(stage).inc(sum(frame.error is not None for frame in frames))
-    service = SERVICE.labels(stage)
-    for _ in frames:
-        service.observe(seconds / len(frames))
+    count(stage, len(frames), seconds)
+    if failed := sum(frame.error is not None for frame in frames):
+        ERRORS.labels(stage).inc(failed)
+    for frame in frames if stage == "refine" else ():
+        for plate in frame.plates:
+            READS.labels(_word(plate.confirmed)).inc()
+            PLATE_WIDTH.observe(plate.box[2] - plate.box[0])
+        for agreed in frame.agreed:
+            AGREEMENT.labels(_word(agreed)).inc()
+
+
+def observe_pass(event: PassEvent) -> None:
+    vehicle = event.vehicle
+    if vehicle.closed:
+        PASSES.labels(vehicle.camera, _word(vehicle.confirmed)).inc()
+    else:
+        ANNOUNCE.observe(max(0, time.time() - vehicle.last_seen.timestamp()))
+
+
+def _word(truth: bool) -> str:
+    return "true" if truth else "false"
 
 
 class _Backlogs(Collector):
@@ -55,23 +108,39 @@ class _Backlogs(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         length = GaugeMetricFamily("platestream_backlog", "Unfinished messages", labels=["stage"])
-        age = GaugeMetricFamily(
-            "platestream_backlog_age_seconds", "Age of the oldest", labels=["stage"]
-        )
+        age = GaugeMetricFamily("platestream_backlog_age_seconds", "The oldest", labels=["stage"])
+        dead = GaugeMetricFamily("platestream_dead_letters_kept", "Dead letters that wait")
         try:
             for stage in self.stages:
                 backlog = self.broker.backlog(stage)
                 length.add_metric([stage], backlog.length)
                 age.add_metric([stage], backlog.oldest_seconds)
+            dead.add_metric([], self.broker.dead_letter_count())
         except OUTAGES:
             return  # an unknown backlog must not read as none
-        yield from (length, age)
+        yield from (length, age, dead)
+
+
+class _Quiet(WSGIRequestHandler):
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
 
 
 def serve(broker: Broker, stages: Sequence[str], host: str, port: int) -> None:
+    """`/metrics`, with the backlog of each of `stages`, and `/healthz`."""
     for stage in stages:  # so that a rate exists before the first event
         for metric in (FRAMES, ERRORS, DEAD_LETTERS, RECLAIMED, SERVICE, QUEUE_WAIT):
             metric.labels(stage)
-    REGISTRY.register(_Backlogs(broker, stages))
+    REGISTRY.register(_Backlogs(broker, [stage for stage in stages if stage != "capture"]))
+    figures = make_wsgi_app()
+
+    def app(environ: dict[str, Any], start: Any) -> Iterable[bytes]:
+        if environ["PATH_INFO"] != "/healthz":
+            return figures(environ, start)  # type: ignore[no-any-return]
+        status = "503 Stuck" if PULSE.stopped else "200 OK"
+        start(status, [("Content-Type", "text/plain")])
+        return [status.encode()]
+
     with explained(f"metrics on {host}:{port}"):
-        start_http_server(port, host)
+        server = make_server(host, port, app, ThreadingWSGIServer, _Quiet)
+    threading.Thread(target=server.serve_forever, args=(5,), daemon=True).start()

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 from threadpoolctl import ThreadpoolController
 
@@ -18,6 +19,13 @@ Stage = Callable[[list[Frame]], list[Frame]]
 """It answers with the frames it was given, in their order, and may change them in place."""
 Observer = Callable[[str, list[Frame], float], None]
 """Is told a stage's name, the frames that it has done, and the seconds that took."""
+MODEL_FILES = (
+    "finder.onnx corners.onnx sequence.onnx tree.json svm.npz harris.json confidence.json".split()
+)
+
+
+def _holds_models(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in MODEL_FILES)
 
 
 @dataclass(frozen=True)
@@ -29,14 +37,14 @@ class Resources:
     provider: str = "CPUExecutionProvider"
 
     def __post_init__(self) -> None:
-        for folder, kinds in (
-            (self.models, "*.onnx *.npz *.json"),
-            (self.formats, "*.[tT][oO][mM][lL]"),
-        ):
-            if folder and not any(any(folder.glob(kind)) for kind in kinds.split()):
-                raise SetupError(
-                    f"{folder}: not a folder of {'models' if folder is self.models else 'formats'}"
-                )
+        if self.models and not _holds_models(self.models):
+            raise SetupError(f"{self.models}: not a folder with any of {', '.join(MODEL_FILES)}")
+        if self.formats and not any(self.formats.glob("*.[tT][oO][mM][lL]")):
+            raise SetupError(f"{self.formats}: not a folder with .toml files")
+
+    @classmethod
+    def with_any_in(cls, folder: Path) -> Self:
+        return cls(folder if _holds_models(folder) else None)
 
     def model(self, name: str, beside: str) -> Path:
         """The user's own file if there is one, else the one shipped beside the module."""

@@ -21,7 +21,7 @@ class Marked:
         return self.matches(fold)
 
     def matches(self, spelling: Callable[[str], str]) -> bool:
-        """Every labelled text is among the best reads, with one to spare for an unlabelled plate."""
+        """Every labelled text is among the best reads, with one spare for an unlabelled plate."""
         if self.result.error:
             return False
         if not self.label.plates:

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from platestream_locate.geometry import box_quad
 from platestream_shared.alphabet import fold
-from platestream_shared.arrays import Quad
-from platestream_shared.errors import SetupError, explained
+from platestream_shared.arrays import Pixels, Quad
+from platestream_shared.pictures import decode
+from platestream_shared.errors import InputError, SetupError, explained
 from pydantic import BaseModel, field_validator
 
 
@@ -38,10 +39,20 @@ class Labelled(BaseModel):
     def texts(self) -> list[str]:
         return [plate.text for plate in self.plates if plate.text]
 
+    def pixels(self) -> Pixels:
+        try:
+            with explained(self.file):
+                return decode(self.file.read_bytes())
+        except InputError as error:
+            raise InputError(f"{self.file}: {error}") from None
+
     def held_out(self, one_in: int = 16) -> bool:
         """Whether to keep this picture from training. All pictures of a plate share one fate."""
-        key = fold(self.texts[0]) if self.texts else self.file.name
-        return zlib.crc32(key.encode()) % one_in == 0
+        return is_held_out(self.texts[0] if self.texts else self.file.name, one_in)
+
+
+def is_held_out(text: str, one_in: int) -> bool:
+    return zlib.crc32(fold(text).encode()) % one_in == 0
 
 
 def load_labels(folder: Path) -> list[Labelled]:

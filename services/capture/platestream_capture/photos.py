@@ -36,14 +36,14 @@ def expand(sources: Iterable[Source]) -> Iterator[Source]:
     """Replace each folder by the pictures in it and below it, in order of name."""
     for source in sources:
         if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112
-            yield from _pictures_in(os.fspath(source)) or [
+            yield from pictures_in(os.fspath(source)) or [
                 Unreadable(os.fspath(source), "the folder holds no pictures")
             ]
         else:
             yield source
 
 
-def _pictures_in(folder: str) -> list[Source]:
+def pictures_in(folder: str) -> list[Source]:
     found: list[Source] = []
 
     def refused(error: OSError) -> None:

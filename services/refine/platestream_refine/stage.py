@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from platestream_shared.arrays import Floats
+from platestream_shared.engines import Engine
 from platestream_shared.errors import SetupError
 from platestream_shared.messages import Frame, Options, Sighting, array_of, sightings_of
 from platestream_shared.results import Candidate, Plate
@@ -53,6 +54,8 @@ class Refine:
             read = [(v.plate, s) for v, s in zip(verdicts, frame.sightings, strict=True) if v.plate]
             read.sort(key=lambda pair: -pair[0].confidence)
             frame.plates = [plate for plate, _ in read]
+            if frame.options.engine == Engine.FUSED:
+                frame.agreed = [(v.ranking[0].classic or 0) > 0.5 for v in verdicts if v.plate]
             frame.sightings = [s.model_copy(update=_SPENT) for _, s in read if frame.camera]
         return frames
 
@@ -78,11 +81,22 @@ class Refine:
         shapes = self.formats.of_region(options.region)
         return Fusion(self.formats, shapes, options.region is not None, options.strict)
 
-    def judge(self, frame: Frame, sighting: Sighting, glyph_scores: Floats | None) -> Verdict:
-        fusion = self.fusion(frame.options)
+    def ranking(
+        self, options: Options, sighting: Sighting, glyph_scores: Floats | None
+    ) -> list[Weighed]:
         classic = None if glyph_scores is None else read_lattice(sighting.rows, glyph_scores)
-        ranking = fusion.rank(sighting.sequence, classic)
-        if sighting.score * sighting.sequence_score < LOWEST_PLATE_SCORE:
+        return self.fusion(options).rank(sighting.sequence, classic)
+
+    @staticmethod
+    def plate_like(sighting: Sighting) -> bool:
+        return sighting.score * sighting.sequence_score >= LOWEST_PLATE_SCORE
+
+    def judge(self, frame: Frame, sighting: Sighting, glyph_scores: Floats | None) -> Verdict:
+        fusion, ranking = (
+            self.fusion(frame.options),
+            self.ranking(frame.options, sighting, glyph_scores),
+        )
+        if not self.plate_like(sighting):
             return Verdict(ranking, None, "It does not look enough like a plate.")
         if not ranking:
             return Verdict(ranking, None, "No text was read that could be a plate's.")

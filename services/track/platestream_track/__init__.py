@@ -1,0 +1,1 @@
+"""The reads of many frames to one pass per vehicle."""

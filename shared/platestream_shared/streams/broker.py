@@ -1,9 +1,10 @@
 """The keys in Redis, and the atomic steps on them."""
 
+import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,8 @@ class Backlog:
 @dataclass(frozen=True)
 class Roster:
     now_ms: int
-    workers: dict[str, list[str]] = field(default_factory=dict)
+    workers: dict[str, dict[str, float]]
+    """For each worker, its stages with their messages a second."""
 
     def serving(self, stage: str) -> int:
         return sum(stage in stages for stages in self.workers.values())
@@ -70,6 +72,10 @@ def key(partition: str, *name: str) -> str:
 
 def stream(partition: str, stage: str) -> str:
     return key(partition, "stage", stage)
+
+
+def graveyard(partition: str) -> str:
+    return key(partition, "dead-letters")
 
 
 def stamp_ms(entry_id: str) -> int:
@@ -144,9 +150,10 @@ class Broker:
 
     def roster(self) -> Roster:
         now, members = self.run("roll_call", [ROSTER], TAKE_OVER_MS)
-        return Roster(
-            now, {name: stages for name, *stages in (m.decode().split() for m in members)}
-        )
+        return Roster(now, {name.decode(): json.loads(report) for name, report in members})
+
+    def dead_letter_count(self) -> int:
+        return sum(self.redis.xlen(graveyard(partition)) for partition in self.partitions)
 
     def backlog(self, stage: str) -> Backlog:
         """Finished entries are deleted, so a stream's length is its unfinished work."""

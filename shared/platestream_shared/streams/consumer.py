@@ -1,5 +1,6 @@
 """One worker's membership of the consumer groups: taking entries, holding them, leaving."""
 
+import json
 import os
 import secrets
 import socket
@@ -9,8 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from redis import ResponseError
+from redis import OutOfMemoryError, ResponseError
 
+from platestream_shared import metrics
 from platestream_shared.streams.broker import GROUP, ROSTER, TAKE_OVER_MS, Broker, Delivery, stream
 
 BLOCK_SECONDS = 1.0
@@ -31,6 +33,7 @@ class Consumer:
         self._next_reclaim = 0.0
         self._to_visit: deque[str] = deque()
         self._bells: Any = None
+        self._counts: deque[tuple[float, dict[str, int]]] = deque(maxlen=4)
 
     def join(self) -> None:
         """Also after a flush or a failover. Groups start at 0, so they take over any backlog."""
@@ -46,7 +49,8 @@ class Consumer:
             self._close_bells()
             self._bells = self._redis.pubsub()
             self._bells.subscribe(*map(self.broker.bell, self.stages))
-        self.beat([])
+        with suppress(OutOfMemoryError):  # a full Redis is when its workers are needed most
+            self.beat([])
 
     def take(self) -> list[Delivery]:
         """A dead worker's entries come one at a time, so that a bad one harms only itself."""
@@ -76,19 +80,21 @@ class Consumer:
             ids[stream(delivery.partition, delivery.stage)].append(delivery.id)
         for name, own in ids.items():
             self._redis.xclaim(name, GROUP, self.name, 0, own, justid=True)
-        now_ms, _ = self.broker.run("roll_call", [ROSTER], TAKE_OVER_MS, self._member)
+        now_ms, _ = self.broker.run("roll_call", [ROSTER], TAKE_OVER_MS, self.name, self._rates())
         self.clock_offset = now_ms / 1000 - time.time()
 
     def leave(self) -> None:
         self._close_bells()
-        self._redis.zrem(ROSTER, self._member)
+        self._redis.hdel(ROSTER, self.name)
         for partition in self.broker.partitions:
             with suppress(ResponseError):  # the group is gone, and the consumer with it
                 self.broker.run("leave", self._streams(partition), self.name)
 
-    @property
-    def _member(self) -> str:
-        return " ".join([self.name, *self.stages])
+    def _rates(self) -> str:
+        now, done = time.monotonic(), {stage: metrics.FINISHED[stage] for stage in self.stages}
+        self._counts.append((now, done))
+        then, before = self._counts[0]
+        return json.dumps({s: round((done[s] - before[s]) / max(now - then, 1), 2) for s in done})
 
     def _close_bells(self) -> None:
         if self._bells:

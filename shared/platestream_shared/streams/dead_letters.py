@@ -1,11 +1,23 @@
 """Messages that no worker could finish: keeping, listing and replaying them."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgpack
 
 from platestream_shared.errors import SetupError, UnreadableMessage
 from platestream_shared.messages import Frame, Options
-from platestream_shared.streams.broker import Broker, Command, Delivery, key, stream
+from platestream_shared.streams.broker import (
+    Broker,
+    Command,
+    Delivery,
+    graveyard,
+    key,
+    stamp_ms,
+    stream,
+)
 from platestream_shared.streams.routing import onward
 
 LATE = -1
@@ -24,9 +36,24 @@ class DeadLetter:
     def reason(self) -> str:
         return self.delivery.fields[b"reason"].decode()
 
+    def summary(self) -> dict[str, object]:
+        dead = self.delivery
+        time = datetime.fromtimestamp(stamp_ms(dead.id) // 1000, UTC).isoformat()
+        return {
+            "id": self.id,
+            "time": time,
+            "stage": dead.stage,
+            "sender": dead.sender,
+            "reason": self.reason,
+        }
 
-def _graveyard(partition: str) -> str:
-    return key(partition, "dead-letters")
+    def message(self) -> object:
+        """As far as it can be unpacked, with sizes in place of pictures."""
+        try:
+            unpacked = msgpack.unpackb(self.delivery.body, timestamp=1, unicode_errors="replace")
+            return json.loads(json.dumps(unpacked, default=lambda data: f"({len(data)} bytes)"))
+        except (ValueError, TypeError):
+            return f"({len(self.delivery.body)} bytes that are not a message)"
 
 
 def bury(broker: Broker, delivery: Delivery, reason: str) -> None:
@@ -35,7 +62,7 @@ def bury(broker: Broker, delivery: Delivery, reason: str) -> None:
     commands: list[Command] = [
         (
             "XADD",
-            _graveyard(delivery.partition),
+            graveyard(delivery.partition),
             "*",
             *entry,
             "number",
@@ -44,19 +71,17 @@ def bury(broker: Broker, delivery: Delivery, reason: str) -> None:
             delivery.body,
         )
     ]
-    kind = delivery.sender.partition(":")[0]
+    try:
+        frame = Frame.unpack(delivery.body)
+    except UnreadableMessage:
+        frame = Frame(source=f"input {delivery.number}", captured_at=0, options=Options(), route=[])
+    partition, sender = delivery.partition, delivery.sender
     # An empty body is the note sent here; if `track` fails even on that, no other follows.
-    if kind == "camera" and delivery.body:
-        commands += broker.enqueue(
-            delivery.partition, "track", delivery.sender, delivery.number, b""
-        )
-    elif kind == "job":
-        try:
-            frame = Frame.unpack(delivery.body)
-        except UnreadableMessage:
-            frame = Frame(
-                source=f"input {delivery.number}", captured_at=0, options=Options(), route=[]
-            )
+    if sender.startswith("camera:") and delivery.body:
+        commands += broker.enqueue(partition, "track", sender, delivery.number, b"")
+        if frame.camera:
+            commands.append(("HDEL", key(partition, sender, "pictures"), frame.camera.key))
+    elif sender.startswith("job:"):
         frame.fail(f"{delivery.stage} failed: {reason}")
         frame.route = []
         commands += onward(broker, delivery, frame)
@@ -66,16 +91,12 @@ def bury(broker: Broker, delivery: Delivery, reason: str) -> None:
 def dead_letters(broker: Broker) -> Iterator[DeadLetter]:
     for partition in broker.partitions:
         after = "-"
-        while entries := broker.redis.xrange(_graveyard(partition), after, count=16):
+        while entries := broker.redis.xrange(graveyard(partition), after, count=16):
             for entry_id, fields in entries:
                 yield DeadLetter(
                     Delivery(partition, fields[b"stage"].decode(), entry_id.decode(), fields)
                 )
             after = f"({entries[-1][0].decode()}"
-
-
-def count(broker: Broker) -> int:
-    return sum(broker.redis.xlen(_graveyard(partition)) for partition in broker.partitions)
 
 
 def find(broker: Broker, wanted: list[str]) -> list[DeadLetter]:
@@ -88,6 +109,6 @@ def find(broker: Broker, wanted: list[str]) -> list[DeadLetter]:
 def discard(broker: Broker, letter: DeadLetter, *, replay: bool) -> None:
     dead = letter.delivery
     number = LATE if dead.sender.startswith("camera:") else dead.number
-    keys = [_graveyard(dead.partition), stream(dead.partition, dead.stage)]
+    keys = [graveyard(dead.partition), stream(dead.partition, dead.stage)]
     again = (dead.sender, number, dead.body) if replay else ()
     broker.run("discard", keys, dead.id, *again)

@@ -44,7 +44,9 @@ class Mailbox:
         keys = [stream(self._partition, stage), self._open]
         limits = (window, MOST_QUEUED_BYTES, KEEP_SECONDS)
         bell = (self.broker.bell(stage), self._partition)
-        return bool(self.broker.run("admit_job", keys, self._sender, number, frame.pack(), *limits, *bell))
+        return bool(
+            self.broker.run("admit_job", keys, self._sender, number, frame.pack(), *limits, *bell)
+        )
 
     def still_open(self) -> set[int]:
         return set(map(int, self.broker.redis.smembers(self._open)))
@@ -162,12 +164,20 @@ class Submission:
         stalled, reason = now - self._progress_at > COMPLAIN_SECONDS, self._trouble
         with suppress(*OUTAGES):
             roster = broker.roster()
-            workers = sum(stages[0] in READING_STAGES for stages in roster.workers.values())
-            self._window = max(FEWEST_JOBS, JOBS_PER_WORKER * workers) if workers else JOBS_WITHOUT_WORKERS
+            workers = sum(
+                not stages.keys().isdisjoint(READING_STAGES) for stages in roster.workers.values()
+            )
+            self._window = (
+                max(FEWEST_JOBS, JOBS_PER_WORKER * workers) if workers else JOBS_WITHOUT_WORKERS
+            )
             if stalled and not reason:
-                idle = [s for s in READING_STAGES if not roster.serving(s) and broker.backlog(s).length]
+                idle = [
+                    s for s in READING_STAGES if not roster.serving(s) and broker.backlog(s).length
+                ]
                 reason = f"no worker runs {', '.join(idle)}" if idle else ""
         if stalled:
-            log.warning("waiting: %s", reason or "the workers are busy, or taking over from one that died")
+            log.warning(
+                "waiting: %s", reason or "the workers are busy, or taking over from one that died"
+            )
             self._progress_at = now
         return True

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from platestream_shared import metrics
-from platestream_shared.errors import UnreadableMessage
+from platestream_shared.errors import Unavailable, UnreadableMessage
 from platestream_shared.streams.broker import Delivery, stamp_ms
 from platestream_shared.streams.connection import OUTAGES
 from platestream_shared.streams.consumer import Consumer
@@ -40,20 +40,27 @@ class Worker:
         done = threading.Event()
         heart = threading.Thread(target=self._beat, args=(done,), daemon=True)
         heart.start()
-        joined, complaint = False, None
+        joined = False
+        complaint: type | None = None
         try:
             while not stop.is_set():
+                metrics.PULSE.beat()
                 try:
                     if not joined:
                         self.consumer.join()
-                        log.info("working on %s", ", ".join(self.consumer.stages))
+                        if not complaint:
+                            log.info("working on %s", ", ".join(self.consumer.stages))
                     joined = True
                     self._held = self._held or self._take()
-                    self._work(self._held)
+                    if self._held:
+                        self._work(self._held)
                     self._held, complaint = [], None
-                except OUTAGES as error:
+                except (*OUTAGES, Unavailable) as error:
                     if type(error) is not complaint:
-                        log.warning("waiting for Redis: %s", error)
+                        log.warning(
+                            "waiting for %s",
+                            error if isinstance(error, Unavailable) else f"Redis: {error}",
+                        )
                     joined, complaint = False, type(error)
                     stop.wait(OUTAGE_PAUSE)
                 self._beats_on_batch = 0
@@ -90,7 +97,7 @@ class Worker:
     def _failure(self, deliveries: list[Delivery]) -> str | None:
         try:
             self.handler(deliveries)
-        except OUTAGES:
+        except (*OUTAGES, Unavailable):
             raise
         except UnreadableMessage as error:
             return str(error)

@@ -1,6 +1,7 @@
 """Glyph databases (B8): labelled glyphs for learning and testing, in one `.npz` file."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -26,6 +27,9 @@ class GlyphDatabase:
 
     def __getitem__(self, chosen: Bools | slice) -> Self:
         return type(self)(self.glyphs[chosen], self.labels[chosen], self.plates[chosen])
+
+    def of_plates(self, wanted: Callable[[str], bool]) -> Self:
+        return self[np.array([wanted(text) for text in self.plates.tolist()], bool)]
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -29,6 +29,20 @@ def in_photo(pixels: Pixels, label: Labelled, locate: Locate) -> list[KnownPlate
     return known
 
 
+def in_corpus(corpus: Corpus, locate: Locate) -> list[KnownPlate]:
+    return [
+        plate for photo in corpus.crops for plate in in_photo(photo.pixels, photo.label, locate)
+    ]
+
+
+def in_folder(labels: list[Labelled], locate: Locate) -> list[KnownPlate]:
+    known = []
+    for label in labels:
+        if label.texts:
+            known += in_photo(label.pixels(), label, locate)
+    return known
+
+
 def rendered(corpus: Corpus, camera: Camera, count: int) -> list[KnownPlate]:
     """For the typefaces and provinces that the photos lack."""
     random = camera.random

@@ -14,7 +14,7 @@ from platestream_training.neural.loop import Task, fit
 from platestream_training.neural.mining import false_alarms
 from platestream_training.neural.sequence_task import SequenceTask
 
-STEPS = {"finder": 26_000, "corners": 24_000, "sequence": 36_000}
+STEPS = {"finder": 26_000, "corners": 24_000, "sequence": 30_000}
 
 
 def train_network(
@@ -28,8 +28,7 @@ def train_network(
     corpus = Corpus(data)
     task: Task
     if name == "corners":
-        trained = Resources(models=out if any(out.glob("*.onnx")) else None)
-        task = CornersTask(corpus, seed, false_alarms(corpus, trained))
+        task = CornersTask(corpus, seed, false_alarms(corpus, Resources.with_any_in(out)))
     else:
         task = FinderTask(corpus, seed) if name == "finder" else SequenceTask(corpus, seed)
     fit(task, steps or STEPS[name], out / f"{name}.pt")

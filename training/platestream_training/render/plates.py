@@ -77,7 +77,9 @@ class PlateRenderer:
             left = 0.11
         line = self.spell(random.choice(EUROPEAN))
         area = (left, between(0.11, 0.2), right, between(0.8, 0.89))
-        sheet.row(line, area, ink, self.case.pick(random, "fe", "din", "din", "eu", "narrow", "other"))
+        sheet.row(
+            line, area, ink, self.case.pick(random, "fe", "din", "din", "eu", "narrow", "other")
+        )
         return self._finish(sheet, line, ink)
 
     def american(self) -> RenderedPlate:
@@ -93,7 +95,9 @@ class PlateRenderer:
             sheet = Sheet.blank(2, paper, random)
             self._scenery(sheet, (paper + ink) // 2)
             half = between(0.12, 0.33)
-            sheet.small_print(self._word(), (0.5 - half, 0.05, 0.5 + half, between(0.18, 0.26)), ink)
+            sheet.small_print(
+                self._word(), (0.5 - half, 0.05, 0.5 + half, between(0.18, 0.26)), ink
+            )
             sheet.small_print(self._word() + " " + self._word(), (0.2, 0.84, 0.8, 0.95), ink)
             for left in (0.03, 0.84):
                 if random.random() < 0.6:
@@ -107,11 +111,16 @@ class PlateRenderer:
             sheet.emblem((right + 0.02, between(0.25, 0.4), 0.96, between(0.6, 0.8)))
         line, top = self.spell(random.choice(AMERICAN)), between(0.26, 0.35)
         area = (left, top, right, top + between(0.42, 0.52))
-        sheet.row(line, area, ink, self.case.pick(random, "us", "us", "us", "narrow", "narrow", "din"))
+        sheet.row(
+            line, area, ink, self.case.pick(random, "us", "us", "us", "narrow", "narrow", "din")
+        )
         if random.random() < 0.35:  # a dealer's frame
             tone = random.choice([15, 30, 50, 200])
             sheet.border(0, random.randint(3, 9), tone)
-            for strip in ((0, 0, 1, between(0.08, 0.2)), (0, max(area[3], between(0.8, 0.9)), 1, 1)):
+            for strip in (
+                (0, 0, 1, between(0.08, 0.2)),
+                (0, max(area[3], between(0.8, 0.9)), 1, 1),
+            ):
                 sheet.fill(strip, tone)
                 words = (0.2, strip[1] + 0.02, 0.8, strip[3] - 0.02)
                 sheet.small_print(self._word() + self._word(), words, 255 - tone)

@@ -1,0 +1,198 @@
+"""`platestream train` and `platestream dataset`."""
+
+import shutil
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from platestream.commands import options
+from platestream.commands.output import print_table
+from platestream_shared.errors import SetupError, explained
+
+app = typer.Typer()
+dataset = typer.Typer(help="Build and inspect data sets.", no_args_is_help=True)
+
+TEST_ONE_IN = 5
+MOST_SITE_PHOTOS = 5000
+
+
+class Shipped(StrEnum):
+    FINDER = "finder"
+    SEQUENCE = "sequence"
+    CORNERS = "corners"
+    CLASSIC = "classic"
+    CONFIDENCE = "confidence"
+
+
+@app.command()
+def train(
+    wanted: Annotated[
+        list[Shipped] | None, typer.Argument(help="Models to train from --data.")
+    ] = None,
+    classic: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Fit the tree and SVM to these plates.")
+    ] = None,
+    data: Annotated[Path | None, typer.Option(help="A folder with train/ and fonts/.")] = None,
+    out: Annotated[Path, typer.Option(help="The model folder to write.")] = Path("models"),
+    seed: int = 0,
+    steps: Annotated[int | None, typer.Option(min=1, help="A network's training steps.")] = None,
+    threads: options.Threads = None,
+    models: options.Models = None,
+) -> None:
+    """Fit the tree and SVM to a site's plates, or train the shipped models from nothing."""
+    if bool(classic) == bool(wanted) or (wanted and not data):
+        raise SetupError("give either --classic FOLDER, or models to train and --data FOLDER")
+    options.log_to_stderr()
+    with explained(out):
+        out.mkdir(parents=True, exist_ok=True)
+    if classic:
+        _adapt(classic, out, seed, models, options.cores(threads))
+    for name in sorted(wanted or [], key=list(Shipped).index):
+        assert data
+        _train(name, data, out, seed, steps, options.cores(threads))
+
+
+def _train(
+    name: Shipped, data: Path, out: Path, seed: int, steps: int | None, threads: int
+) -> None:
+    from platestream.reader import Reader
+    from platestream_shared.stages import Resources
+
+    so_far = Resources.with_any_in(out)
+    if name == Shipped.CLASSIC:
+        from platestream_training.classic.train import train_classic
+
+        train_classic(data, out, seed, so_far)
+    elif name == Shipped.CONFIDENCE:
+        from platestream_training.calibration import calibrate
+
+        reader = Reader(models=so_far.models)
+        calibration = calibrate(data, reader.stages, reader.refine, seed)
+        (out / "confidence.json").write_text(calibration.model_dump_json(indent=1) + "\n")
+    elif find_spec("torch") and find_spec("onnx"):
+        from platestream_training.neural.train import train_network
+
+        train_network(name, data, out, steps, seed, threads)
+    else:
+        raise SetupError(f"training {name} needs PyTorch: install platestream's `train` extra")
+
+
+def _adapt(folder: Path, out: Path, seed: int, models: Path | None, threads: int) -> None:
+    from random import Random
+
+    from platestream.reader import Reader
+    from platestream_shared.stages import MODEL_FILES, Resources
+    from platestream_training.classic.train import adapt_classic
+    from platestream_training.evaluation import Marked, Score
+    from platestream_training.labels import load_labels
+
+    labels = load_labels(folder)
+    if len(labels) > MOST_SITE_PHOTOS:
+        labels = Random(seed).sample(labels, MOST_SITE_PHOTOS)
+    aside = [label for label in labels if label.held_out(TEST_ONE_IN)]
+    learned = [label for label in labels if not label.held_out(TEST_ONE_IN)]
+    if not aside or not learned:
+        raise SetupError(f"{folder}: too few different plates to keep some aside for the test")
+    engines = ("classic", "fused")
+
+    def accuracies(used: Path | None) -> list[float | None]:
+        readers = [Reader(engine, models=used, threads=threads) for engine in engines]
+        runs = [reader.read_many(label.file for label in aside) for reader in readers]
+        return [Score.of(list(map(Marked, aside, results))).accuracy for results in runs]
+
+    before = accuracies(models)
+    if models and not models.samefile(out):
+        for name in MODEL_FILES:
+            if (models / name).exists():
+                shutil.copy(models / name, out)
+    glyphs = adapt_classic(learned, out, seed, Resources(models))
+    print(f"Learned {glyphs} glyphs from {len(learned)} photos. Right, of {len(aside)} kept aside:")
+    print_table([("ENGINE", "OLD %", "NEW %"), *zip(engines, before, accuracies(out), strict=True)])
+    print(f"To use the new models: --models {out}")
+
+
+@dataset.command()
+def build(
+    folder: Annotated[Path, typer.Argument(help="Photos with labels.jsonl or labels.csv.")],
+    out: Annotated[Path, typer.Option(help="Where to write learn.npz and test.npz.")],
+    models: options.Models = None,
+) -> None:
+    """Cut labelled plates into glyph databases. No plate is in both."""
+    from platestream_locate.stage import Locate
+    from platestream_shared.stages import Resources
+    from platestream_training.classic.known_plates import in_folder
+    from platestream_training.classic.train import glyphs_of
+    from platestream_training.labels import is_held_out, load_labels
+
+    resources = Resources(models)
+    database = glyphs_of(in_folder(load_labels(folder), Locate(resources)), resources)
+    for name, wanted in (("learn", False), ("test", True)):
+        part = database.of_plates(
+            lambda text, wanted=wanted: is_held_out(text, TEST_ONE_IN) == wanted
+        )  # type: ignore[misc]
+        with explained(out):
+            out.mkdir(parents=True, exist_ok=True)
+            part.save(out / f"{name}.npz")
+        print(f"{out / name}.npz: {len(part)} glyphs of {len(set(part.plates))} plates")
+
+
+@dataset.command()
+def inspect(
+    database: Path,
+    sheet: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw examples here.")] = None,
+) -> None:
+    """Count a database's glyphs by class. `~` is the class of what is no character."""
+    from PIL import Image
+
+    from platestream_training.classic.database import GlyphDatabase
+
+    known = GlyphDatabase.load(database)
+    print_table([("CLASS", "GLYPHS"), *known.counts().items(), ("all", len(known))])
+    if sheet:
+        with explained(sheet):
+            Image.fromarray(known.sheet()).save(sheet)
+
+
+@dataset.command()
+def attributes(
+    database: Path,
+    number: Annotated[int, typer.Argument(min=0, help="The glyph's place in the database.")],
+    out: Annotated[Path | None, typer.Option(help="Save the vector as JSON.")] = None,
+    models: options.Models = None,
+) -> None:
+    """List one glyph's attribute vector."""
+    from platestream_classify.attribute_vector import AttributeVector
+    from platestream_classify.attributes import on_grid
+    from platestream_classify.glyph_stages import load_tree
+    from platestream_shared.stages import Resources
+    from platestream_training.classic.database import GlyphDatabase
+
+    known = GlyphDatabase.load(database)
+    if number >= len(known):
+        raise SetupError(f"{database}: its glyphs are numbered 0 to {len(known) - 1}")
+    (ink,) = on_grid(known.glyphs[number : number + 1], load_tree(Resources(models)).grid)
+    print("\n".join("".join(".#"[int(point)] for point in row) for row in ink))
+    vector = AttributeVector.of(ink)
+    print_table([("class", known.labels[number]), *((n, f"{v:.4f}") for n, v in vector.items())])
+    if out:
+        with explained(out):
+            vector.save(out)
+
+
+@dataset.command()
+def corrections(
+    context: typer.Context,
+    out: Annotated[Path, typer.Argument(help="The labelled folder to write.")],
+    data_dir: options.DataDir = options.DATA_DIR,
+    database: options.Database = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Write the reads that were corrected in the console as a folder for `train --classic`."""
+    from platestream_serve.store.corrections import export_corrections
+
+    with explained(out):
+        count = export_corrections(options.database_of(context, must_exist=True), out)
+    print(f"{out}: {count} labelled pictures")

@@ -1,0 +1,196 @@
+"""Commands on Redis Streams: `worker`, `submit`, `results` and `dead-letters`."""
+
+import logging
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from platestream.commands import options
+from platestream.commands.output import print_json, print_results, print_table, with_progress
+from platestream.commands.photos import sources_of
+from platestream_shared.engines import READING_STAGES, STAGES, Engine
+from platestream_shared.errors import SetupError
+
+if TYPE_CHECKING:
+    from platestream_shared.streams.broker import Broker
+    from platestream_shared.streams.dead_letters import DeadLetter
+
+app = typer.Typer()
+dead_letters = typer.Typer(help="Messages that no worker could finish.", no_args_is_help=True)
+
+Ids = Annotated[list[str] | None, typer.Argument(help="From `dead-letters list`.")]
+Every = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
+
+
+@app.command()
+def worker(
+    context: typer.Context,
+    stages: Annotated[
+        list[str], typer.Argument(help=f"{', '.join(STAGES)}; all = locate to refine.")
+    ],
+    redis: options.RedisUrl,
+    metrics_port: options.MetricsPort = None,
+    metrics_host: options.MetricsHost = options.LOOPBACK,
+    models: options.Models = None,
+    formats: options.FormatFolder = None,
+    provider: options.Provider = options.CPU,
+    engine: options.EngineName = Engine.FUSED,
+    region: options.Region = None,
+    strict: options.Strict = False,
+    threshold: options.Threshold = None,
+    data_dir: options.DataDir = options.DATA_DIR,
+    database: options.Database = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Run stages until SIGTERM. Engine, region, strict and threshold are for `capture`."""
+    from platestream import workers
+    from platestream_shared import metrics
+
+    wanted = {part for name in stages for part in (READING_STAGES if name == "all" else [name])}
+    if unknown := wanted - set(STAGES):
+        raise SetupError(f"no stage {min(unknown)!r}; there are {', '.join(STAGES)} and all")
+    if "capture" in wanted and len(wanted) > 1:
+        raise SetupError("capture needs a worker of its own")
+    names = [name for name in STAGES if name in wanted]
+    options.log_to_stderr()
+    stop = options.stop_on_signals()
+    broker, settings = workers.wait_for_broker(redis, stop), options.config_of(context)
+    if broker is None:
+        return
+    if names == ["capture"]:
+        run = workers.capturing(broker, settings.cameras, options.options_of(context), data_dir)
+    else:
+        store = partial(options.database_of, context)
+        run = workers.consuming(broker, names, options.resources_of(context), settings, store)
+    if metrics_port:
+        metrics.serve(broker, names, metrics_host, metrics_port)
+    run(stop)
+
+
+@app.command()
+def submit(
+    context: typer.Context,
+    paths: options.Paths,
+    redis: options.AnyRedis = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Print the results as `read` does.")] = False,
+    engine: options.EngineName = Engine.FUSED,
+    region: options.Region = None,
+    strict: options.Strict = False,
+    as_json: options.Json = False,
+    threshold: options.Threshold = None,
+    formats: options.FormatFolder = None,
+    data_dir: options.DataDir = options.DATA_DIR,
+    config: options.ConfigFile = None,
+) -> None:
+    """Send photos through the workers."""
+    from platestream_capture.photos import capture
+    from platestream_shared.streams.submission import Mailbox, Submission
+
+    options.log_to_stderr(logging.WARNING)
+    chosen, sources = options.options_of(context), sources_of(paths)
+    mailbox = Mailbox(_answering(context))
+    captures = (partial(capture, source, chosen) for source in sources)
+    if wait:
+        print_results(Submission(mailbox).run(captures), len(sources), as_json=as_json)
+        return
+    refused = list(filter(None, with_progress(Submission(mailbox).send(captures), len(sources))))
+    queued = len(sources) - len(refused)
+    if as_json:
+        print_json({"submission": mailbox.name, "queued": queued})
+    else:
+        print(f"Queued {queued}. For a day: platestream results {mailbox.name}")
+    print_results(refused, 0, as_json=as_json)
+
+
+@app.command()
+def results(
+    context: typer.Context,
+    submission: Annotated[str, typer.Argument(help="What `submit` printed.")],
+    redis: options.AnyRedis = None,
+    as_json: options.Json = False,
+    data_dir: options.DataDir = options.DATA_DIR,
+    config: options.ConfigFile = None,
+) -> None:
+    """Print what has come of a `submit` that did not wait."""
+    from platestream_shared.streams.submission import Mailbox
+
+    mailbox = Mailbox(_answering(context), submission)
+    unfinished, finished = mailbox.still_open(), mailbox.peek()
+    if not unfinished and not finished:
+        raise SetupError(f"Redis has no submission {submission}: it is a day old, or was lost")
+    if unfinished := unfinished - finished.keys():
+        print(f"{len(unfinished)} more are under way", file=sys.stderr)
+    print_results((finished[number] for number in sorted(finished)), 0, as_json=as_json)
+
+
+def _answering(context: typer.Context) -> "Broker":
+    broker = options.broker_of(context)
+    broker.redis.ping()
+    return broker
+
+
+@dead_letters.command("list")
+def list_dead(
+    context: typer.Context,
+    redis: options.AnyRedis = None,
+    as_json: options.Json = False,
+    data_dir: options.DataDir = options.DATA_DIR,
+    config: options.ConfigFile = None,
+) -> None:
+    """List them, with the reason for each."""
+    from platestream_shared.streams import dead_letters as dead
+
+    rows = [letter.summary() for letter in dead.dead_letters(options.broker_of(context))]
+    if as_json:
+        for row in rows:
+            print_json(row)
+    elif rows:
+        print_table([[name.upper() for name in rows[0]], *(list(row.values()) for row in rows)])
+    else:
+        print("There are no dead letters.")
+
+
+@dead_letters.command()
+def show(
+    context: typer.Context,
+    id: str,
+    redis: options.AnyRedis = None,
+    data_dir: options.DataDir = options.DATA_DIR,
+    config: options.ConfigFile = None,
+) -> None:
+    """Print one with its message, as JSON."""
+    from platestream_shared.streams.dead_letters import find
+
+    (letter,) = find(options.broker_of(context), [id])
+    print_json(letter.summary() | {"message": letter.message()})
+
+
+def _discarding(*, replay: bool) -> Callable[..., None]:
+    def command(
+        context: typer.Context,
+        ids: Ids = None,
+        every: Every = False,
+        redis: options.AnyRedis = None,
+        data_dir: options.DataDir = options.DATA_DIR,
+        config: options.ConfigFile = None,
+    ) -> None:
+        from platestream_shared.streams import dead_letters as dead
+
+        if bool(ids) == every:
+            raise SetupError("give either ids or --all")
+        broker = options.broker_of(context)
+        letters: list[DeadLetter] = (
+            dead.find(broker, ids) if ids else list(dead.dead_letters(broker))
+        )
+        for letter in letters:
+            dead.discard(broker, letter, replay=replay)
+        print(f"{'Replayed' if replay else 'Purged'} {len(letters)}.")
+
+    return command
+
+
+dead_letters.command("replay", help="Queue them again.")(_discarding(replay=True))
+dead_letters.command("purge", help="Delete them.")(_discarding(replay=False))

@@ -1,0 +1,91 @@
+"""`doctor`: checks of everything that a site depends on, each with what to do about it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from platestream.private_redis import server_program
+from platestream.reader import Reader
+from platestream_capture.feed import Feed
+from platestream_capture.pictures import CameraDown, Still, VideoFrame
+from platestream_serve.store.database import Database
+from platestream_shared.config import Camera
+from platestream_shared.errors import PlatestreamError, SetupError
+from platestream_shared.messages import Options
+from platestream_shared.streams.broker import Broker
+from platestream_shared.streams.connection import OUTAGES
+
+ADVICE = {
+    "401": "check the user name and password in its source",
+    "403": "check the user name and password in its source",
+    "404": "check the path in its source",
+    "refused": "check the port, and that the camera has this protocol switched on",
+    "no such file": "check the path in its source",
+    "invalid data": "check that its source is a video or a picture, and not a web page",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    words: str
+
+
+def checked(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, True, check())
+    except OUTAGES as error:
+        return Finding(subject, False, f"{error} Check --redis, its password, and that it runs.")
+    except PlatestreamError as error:
+        return Finding(subject, False, str(error))
+
+
+def check_models(make_reader: Callable[[], Reader]) -> str:
+    reader = make_reader()
+    reader.read(np.zeros((240, 320), np.uint8))
+    return f"the {reader.options.engine} engine loads and runs"
+
+
+def check_redis(url: str | None) -> str:
+    if not url:
+        return f"`up` will start {server_program()}"
+    broker = Broker(url)
+    broker.roster()  # needs scripts
+    reply = broker.redis.info()
+    for server in [reply] if "redis_version" in reply else reply.values():
+        if int(str(server["redis_version"]).partition(".")[0]) < 7:
+            raise SetupError(
+                f"version {server['redis_version']} is too old: install Redis 7 or Valkey"
+            )
+        if server["maxmemory_policy"] != "noeviction":
+            raise SetupError("it may evict queued work: set maxmemory-policy noeviction")
+        if not server["aof_enabled"]:
+            raise SetupError("a restart would lose queued passes: set appendonly yes")
+    return "it answers, keeps an append-only file and evicts nothing"
+
+
+def check_database(open_database: Callable[[], Database]) -> str:
+    database = open_database()
+    with database.reading():
+        if not database.has_room():
+            raise SetupError(
+                "the disk is nearly full, so pictures are not kept: free some, or set retention_days"
+            )
+    return f"{database.engine.name} answers and has room"
+
+
+def check_camera(camera: Camera) -> str:
+    feed = Feed(camera, Options(), threading.Event())
+    try:
+        picture = next(feed.pictures())
+    except CameraDown as error:
+        advice = next((a for sign, a in ADVICE.items() if sign in str(error).lower()), None)
+        raise SetupError(
+            f"{error}: {advice or 'check its source, its power and the network'}"
+        ) from None
+    if isinstance(picture, VideoFrame):
+        return f"{feed.kind}, {picture.luma.shape[1]} x {len(picture.luma)}"
+    return f"{feed.kind}, {'with a picture' if isinstance(picture, Still) else 'readable'}"

@@ -1,0 +1,1 @@
+"""The page that shows every step from a photo to its result."""

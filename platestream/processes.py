@@ -1,0 +1,66 @@
+"""Child processes that are restarted when they die, and never outlive their parent."""
+
+import ctypes
+import logging
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 15.0
+FIRST_PAUSE, LONGEST_PAUSE, STEADY_SECONDS = 0.25, 10.0, 30.0
+PR_SET_PDEATHSIG = 1
+
+
+def _die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+@dataclass
+class Child:
+    name: str
+    command: list[str]
+    environment: Mapping[str, str] | None = None
+    process: subprocess.Popen[bytes] | None = None
+    _started: float = 0
+    _due: float = 0
+    _pause: float = FIRST_PAUSE
+
+    def keep_running(self) -> None:
+        now = time.monotonic()
+        if self.process and self.process.poll() is not None:
+            log.warning(
+                "%s ended with status %d; restarting it", self.name, self.process.returncode
+            )
+            steady = now - self._started > STEADY_SECONDS
+            self._pause = FIRST_PAUSE if steady else min(2 * self._pause, LONGEST_PAUSE)
+            self.process, self._due = None, now + self._pause
+        if not self.process and now >= self._due:
+            # In a session of its own, Ctrl-C reaches only the parent, which stops them in order.
+            self.process = subprocess.Popen(
+                self.command,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=sys.stderr,
+                start_new_session=True,
+                preexec_fn=_die_with_parent,
+            )
+            self._started = now
+
+
+def stop_all(children: list[Child]) -> None:
+    running = [child.process for child in children if child.process]
+    for process in running:
+        process.terminate()
+    deadline = time.monotonic() + STOP_SECONDS
+    for process in running:
+        try:
+            process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

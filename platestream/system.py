@@ -1,0 +1,93 @@
+"""`up`: the whole system as processes on this machine."""
+
+import fcntl
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from threading import Event
+
+from platestream.private_redis import private_redis
+from platestream.processes import Child, stop_all
+from platestream_shared.engines import QUEUED_STAGES
+from platestream_shared.errors import SetupError, explained
+from platestream_shared.streams.broker import Broker
+from platestream_shared.streams.connection import OUTAGES
+
+CHECK_SECONDS, DRAIN_SECONDS = 0.5, 3.0
+
+
+@contextmanager
+def owning(data_dir: Path) -> Iterator[None]:
+    with explained(data_dir):
+        data_dir.mkdir(0o700, parents=True, exist_ok=True)
+        lock = (data_dir / "lock").open("w")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"{data_dir}: another `up` is using it") from None
+        yield
+
+
+def run_system(
+    settings: Mapping[str, object],
+    data_dir: Path,
+    readers: int,
+    stop: Event,
+    on_ready: Callable[[], None],
+) -> None:
+    """`settings` are the flags, by name. Children get them as variables, which `ps` does not show."""
+    host, port = str(settings["host"]), int(str(settings["port"]))
+    with explained(f"cannot listen on {host}:{port}"):
+        socket.create_server((host, port), family=socket.getaddrinfo(host, port)[0][0]).close()
+    with ExitStack() as stack:
+        url, servers = str(settings["redis"] or ""), []
+        if not url:
+            url, server = stack.enter_context(private_redis(data_dir))
+            servers.append(server)
+        broker = Broker(url)
+        broker.redis.ping()
+        capture, *others = children = _children({**settings, "redis": url}, readers)
+        stack.callback(stop_all, others)
+        stack.callback(_drain, broker)
+        stack.callback(stop_all, [capture])
+        ready = False
+        while not stop.is_set():
+            for child in servers + children:
+                child.keep_running()
+            if not ready and (ready := _serving(broker, host, port)):
+                on_ready()
+            stop.wait(CHECK_SECONDS if ready else 0.1)
+
+
+def _children(settings: Mapping[str, object], readers: int) -> list[Child]:
+    """With a metrics port, they take it and the ports after it, in this order."""
+    commands = ["worker capture", "serve", "worker track", "worker store", "worker notify"]
+    children = []
+    for place, command in enumerate(commands + ["worker all"] * readers):
+        port = settings["metrics_port"] and int(str(settings["metrics_port"])) + place
+        own = {**settings, "metrics_port": port}
+        variables = {
+            f"PLATESTREAM_{name.upper()}": str(v) for name, v in own.items() if v is not None
+        }
+        program = [sys.executable, "-m", "platestream", *command.split()]
+        children.append(Child(command, program, os.environ | variables))
+    return children
+
+
+def _serving(broker: Broker, host: str, port: int) -> bool:
+    with suppress(OSError, *OUTAGES), socket.create_connection((host, port), 1):
+        return all(map(broker.roster().serving, QUEUED_STAGES))
+    return False
+
+
+def _drain(broker: Broker) -> None:
+    """What is not done by then stays in Redis for the next start."""
+    deadline = time.monotonic() + DRAIN_SECONDS
+    with suppress(*OUTAGES):
+        while time.monotonic() < deadline and any(broker.backlog(s).length for s in QUEUED_STAGES):
+            time.sleep(0.05)

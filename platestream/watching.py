@@ -1,0 +1,80 @@
+"""`watch`: one camera through every stage, in this process."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from PIL import Image
+
+from platestream.annotate import draw_plates
+from platestream.reader import Reader
+from platestream_capture.feed import Feed
+from platestream_capture.outbox import Outbox
+from platestream_capture.pictures import CameraDown
+from platestream_shared.errors import InputError, explained
+from platestream_shared.messages import Frame, PassEvent
+from platestream_shared.pictures import open_picture, to_colour
+from platestream_shared.results import Plate
+from platestream_shared.stages import advance
+from platestream_track.tracker import Tracker
+
+OnFrame = Callable[[bytes, float, list[Plate]], None]
+
+
+def watch(reader: Reader, feed: Feed, on_frame: OnFrame | None = None) -> Iterator[PassEvent]:
+    tracker = Tracker(camera=feed.camera.name)
+    for frame in _frames(feed):
+        picture = frame.picture
+        (frame,) = advance([frame], reader.stages)
+        if on_frame and isinstance(picture, bytes) and not frame.error:
+            on_frame(picture, frame.captured_at, frame.plates)
+        yield from tracker.feed(frame)
+    yield from tracker.finish()
+
+
+def _frames(feed: Feed) -> Iterator[Frame]:
+    """A camera that fails is tried again, unless it has never worked."""
+    outbox = Outbox(feed)
+    while not outbox.drained and not feed.stop.is_set():
+        if feed.health.problem and (feed.kind == "file" or not feed.health.frames):
+            feed.stop.set()
+            raise CameraDown(feed.health.problem)
+        if captured := outbox.oldest(timeout=0.2):
+            outbox.sent(captured)
+            yield captured.frame
+
+
+@contextmanager
+def recorder(path: Path, rate: float) -> Iterator[OnFrame]:
+    """Writes the frames that were read, with their plates drawn, at their own times."""
+    if path.exists():
+        raise InputError(f"{path}: it exists already")
+    with explained(path):
+        container = av.open(path.open("wb"), "w", options={"movflags": "frag_keyframe+empty_moov"})
+        stream = container.add_stream(
+            "libx264", Fraction(rate).limit_denominator(1000), {"preset": "veryfast"}
+        )
+    stream.codec_context.time_base = stream.time_base = Fraction(1, 1000)
+    began, latest = None, -1
+
+    def write(picture: bytes, moment: float, plates: list[Plate]) -> None:
+        nonlocal began, latest
+        image = to_colour(open_picture(picture))
+        draw_plates(image, plates)
+        if began is None:
+            began, stream.width, stream.height = moment, image.width // 2 * 2, image.height // 2 * 2
+        frame = av.VideoFrame.from_image(
+            image.resize((stream.width, stream.height), Image.Resampling.BOX)
+        )  # type: ignore[no-untyped-call]
+        frame.pts = latest = max(latest + 1, round((moment - began) * 1000))
+        frame.time_base = stream.time_base
+        container.mux(stream.encode(frame))
+
+    with container:
+        try:
+            yield write
+        finally:
+            if began is not None:
+                container.mux(stream.encode())

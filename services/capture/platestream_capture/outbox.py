@@ -1,0 +1,63 @@
+"""The short queue between a camera's thread and whatever takes its frames."""
+
+import threading
+import time
+from collections import deque
+
+from platestream_capture.feed import Captured, Feed
+
+LIVE_SECONDS = 4.0
+"""A live frame that has waited this long is shed."""
+MOST_BYTES = 32 * 2**20
+PATIENT_FRAMES = 4
+"""Files, uploads and scans are never shed: their reader waits while this many are queued."""
+
+
+class Outbox:
+    def __init__(self, feed: Feed) -> None:
+        self.feed = feed
+        self.finished = False
+        self._waiting: deque[tuple[float, Captured]] = deque()
+        self._changed = threading.Condition()
+        self._live = feed.kind in ("stream", "loop")
+        threading.Thread(target=self._fill, daemon=True).start()
+
+    def oldest(self, timeout: float) -> Captured | None:
+        """It stays queued, and may still be shed, until `sent` is called."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self.finished, timeout)
+            return self._waiting[0][1] if self._waiting else None
+
+    def sent(self, captured: Captured) -> None:
+        with self._changed:
+            if self._waiting and self._waiting[0][1] is captured:
+                self._waiting.popleft()
+            elif captured.frame.picture:  # it was shed while it was being sent
+                self.feed.health.shed -= 1
+            self._changed.notify_all()
+        if captured.on_sent:
+            captured.on_sent()
+
+    @property
+    def drained(self) -> bool:
+        return self.finished and not self._waiting
+
+    def _fill(self) -> None:
+        for captured in self.feed.forever():
+            with self._changed:
+                self._waiting.append((time.monotonic(), captured))
+                self._changed.notify_all()
+                if self._live:
+                    self._shed()
+                else:
+                    self._changed.wait_for(lambda: len(self._waiting) < PATIENT_FRAMES)
+        with self._changed:
+            self.finished = True
+            self._changed.notify_all()
+
+    def _shed(self) -> None:
+        while len(self._waiting) > 1:
+            held = sum(len(p) for _, c in self._waiting if isinstance(p := c.frame.picture, bytes))
+            if held <= MOST_BYTES and time.monotonic() - self._waiting[0][0] <= LIVE_SECONDS:
+                return
+            self.feed.health.shed += bool(self._waiting.popleft()[1].frame.picture)

@@ -1,0 +1,119 @@
+"""One camera's frames, in their order, to passes. The same frames always give the same passes."""
+
+from platestream_shared.messages import Frame, PassEvent, Shot
+from platestream_shared.results import Model
+from platestream_track.matching import match
+from platestream_track.track import LINGER, Read, Track
+
+MOST_TRACKS = 128
+REMEMBERED_KEYS = 64
+CLOCK_SLIP = 10.0
+"""A frame this many seconds older than the one before begins a new recording."""
+LEAST_SUPPORT, LEAST_CONFIDENCE = 0.8, 0.6
+"""What a track needs to be reported without being confirmed. One confirmed read is enough."""
+
+
+class Trace(Model):
+    """What is kept of a closed pass, to know its stray reads by."""
+
+    id: str
+    text: str
+    first_seen: float
+    last_seen: float
+    support: float
+
+
+class Tracker(Model):
+    camera: str
+    clock: float = 0
+    tracks: list[Track] = []
+    closed: list[Trace] = []
+    recent_keys: list[str] = []
+
+    def feed(self, frame: Frame, *, late: bool = False) -> list[PassEvent]:
+        """A `late` frame is one whose turn has gone by: its reads count, but not its time."""
+        shot, time = frame.camera, frame.captured_at
+        if shot is None or (shot.key and shot.key in self.recent_keys):
+            return []
+        events = []
+        if not late:
+            if time < self.clock - CLOCK_SLIP:
+                events, self.clock = self.finish(), time
+            self.clock = max(self.clock, time)
+            for track in self.tracks:
+                track.visible &= shot.unchanged
+                if track.visible:
+                    track.stay_until(time)
+            events += self._close([track for track in self.tracks if track.deadline < self.clock])
+        if shot.key:
+            self.recent_keys = [*self.recent_keys[-REMEMBERED_KEYS:], shot.key]
+            events += self._follow(frame, shot)
+        return events + self.finish() if shot.last else events
+
+    def finish(self) -> list[PassEvent]:
+        events = self._close(self.tracks)
+        self.closed, self.recent_keys = [], []
+        return events
+
+    def frames_needed(self) -> set[str]:
+        return {track.evidence.frame_key for track in self.tracks}
+
+    def _follow(self, frame: Frame, shot: Shot) -> list[PassEvent]:
+        pairs = zip(frame.plates, frame.sightings, strict=True)
+        reads = [Read.of(plate, sighting, shot, frame.captured_at) for plate, sighting in pairs]
+        in_view, events = [], []
+        for place, (read, track) in enumerate(zip(reads, match(self.tracks, reads), strict=True)):
+            if track:
+                track.add(read)
+            else:
+                self.tracks.append(track := Track.begun_by(read, place))
+            in_view.append(track)
+        open_ids = {track.id for track in self.tracks} | {trace.id for trace in self.closed}
+        for track in in_view:
+            track.beside = sorted((open_ids & set(track.beside)) | {other.id for other in in_view})
+            if not track.announced and track.sure and not self._stray(track):
+                track.announced = True
+                events.append(track.event(self.camera, closed=False))
+        crowd = sorted(self.tracks, key=lambda track: (track.announced, track.deadline))
+        return events + self._close(crowd[:-MOST_TRACKS])
+
+    def _close(self, ended: list[Track]) -> list[PassEvent]:
+        if not ended:
+            return []
+        passes = [t for t in ended if t.announced or (_credible(t) and not self._stray(t))]
+        ids = {track.id for track in ended}
+        self.tracks = [track for track in self.tracks if track.id not in ids]
+        oldest = min([self.clock, *(track.first.time for track in self.tracks)]) - LINGER
+        traces = [*self.closed, *map(_trace, passes)]
+        self.closed = [trace for trace in traces if trace.last_seen > oldest][-MOST_TRACKS:]
+        return [track.event(self.camera, closed=True) for track in passes]
+
+    def _stray(self, track: Track) -> bool:
+        """Whether it is only a worse view of a plate that a better track follows."""
+        own = _trace(track)
+        for other in [*map(_trace, self.tracks), *self.closed]:
+            apart = max(other.first_seen - own.last_seen, own.first_seen - other.last_seen)
+            if other.id == track.id or other.id in track.beside or apart > LINGER:
+                continue
+            errors, missing = track.errors(other.text), len(other.text) - len(own.text)
+            part = 0 < missing and errors <= missing + (not track.sure)
+            misread = not track.sure and errors <= max(2, len(other.text) // 2)
+            if (part or misread) and (other.support, other.id) > (own.support, own.id):
+                return True
+        return False
+
+
+def _credible(track: Track) -> bool:
+    agreeing = track.votes.agreeing
+    repeated = track.still or agreeing.support >= LEAST_SUPPORT
+    return repeated and track.whole and agreeing.confidence >= LEAST_CONFIDENCE
+
+
+def _trace(track: Track) -> Trace:
+    return Trace(
+        id=track.id,
+        text=track.votes.text,
+        first_seen=track.first.time,
+        last_seen=track.last.time,
+        support=track.votes.agreeing.support + 1000 * track.announced,
+    )
