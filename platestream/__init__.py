@@ -4,10 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from platestream.reader import Reader, read
     from platestream_shared.errors import InputError, PlatestreamError, SetupError
     from platestream_shared.results import Plate, Result
-
-    from platestream.reader import Reader, read
 
 __all__ = ["InputError", "Plate", "PlatestreamError", "Reader", "Result", "SetupError", "read"]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw, ImageFont
+
 from platestream_capture.photos import Source, capture
 from platestream_shared.errors import InputError, explained
 from platestream_shared.messages import Options

@@ -5,9 +5,9 @@ import sys
 import warnings
 
 import typer
-from platestream_shared.errors import PlatestreamError
 
-from platestream.commands import cameras, learning, photos, streams, tree
+from platestream.commands import cameras, learning, photos, serving, streams, tree
+from platestream_shared.errors import PlatestreamError
 
 app = typer.Typer(
     help="Licence-plate recognition for sites with many cameras.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would show local variables, passwords among them
 )
-for module in (photos, cameras, streams, learning):
+for module in (photos, cameras, streams, serving, learning):
     app.add_typer(module.app)
 app.add_typer(learning.dataset, name="dataset")
 app.add_typer(tree.app, name="tree")

@@ -69,10 +69,10 @@ def check_redis(url: str | None) -> str:
 
 def check_database(open_database: Callable[[], Database]) -> str:
     database = open_database()
-    with database.reading():
-        if not database.has_room():
+    with database.reading() as connection:
+        if not database.has_room(connection):
             raise SetupError(
-                "the disk is nearly full, so pictures are not kept: free some, or set retention_days"
+                "nearly full, so pictures are not kept: make room, or set retention_days"
             )
     return f"{database.engine.name} answers and has room"
 

@@ -1,4 +1,4 @@
-"""The Redis that `up` starts: on a socket that only its owner can reach, with an append-only file."""
+"""The Redis that `up` starts: on a socket that only its owner can reach, and kept on disk."""
 
 import shutil
 import tempfile

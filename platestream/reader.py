@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
+from platestream.wiring import build_stages
 from platestream_capture.photos import Source, capture, expand
 from platestream_refine.stage import Refine
 from platestream_shared.engines import Engine
@@ -13,8 +14,6 @@ from platestream_shared.errors import InputError, SetupError, explained
 from platestream_shared.messages import Frame, Options
 from platestream_shared.results import Plate, Result
 from platestream_shared.stages import Resources, advance
-
-from platestream.wiring import build_stages
 
 BATCH = 16
 

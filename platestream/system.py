@@ -40,7 +40,7 @@ def run_system(
     stop: Event,
     on_ready: Callable[[], None],
 ) -> None:
-    """`settings` are the flags, by name. Children get them as variables, which `ps` does not show."""
+    """`settings` are the flags, by name. Children get them as variables, hidden from `ps`."""
     host, port = str(settings["host"]), int(str(settings["port"]))
     with explained(f"cannot listen on {host}:{port}"):
         socket.create_server((host, port), family=socket.getaddrinfo(host, port)[0][0]).close()

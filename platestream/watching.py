@@ -67,7 +67,7 @@ def recorder(path: Path, rate: float) -> Iterator[OnFrame]:
             began, stream.width, stream.height = moment, image.width // 2 * 2, image.height // 2 * 2
         frame = av.VideoFrame.from_image(
             image.resize((stream.width, stream.height), Image.Resampling.BOX)
-        )  # type: ignore[no-untyped-call]
+        )
         frame.pts = latest = max(latest + 1, round((moment - began) * 1000))
         frame.time_base = stream.time_base
         container.mux(stream.encode(frame))

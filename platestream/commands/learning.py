@@ -129,10 +129,11 @@ def build(
 
     resources = Resources(models)
     database = glyphs_of(in_folder(load_labels(folder), Locate(resources)), resources)
-    for name, wanted in (("learn", False), ("test", True)):
-        part = database.of_plates(
-            lambda text, wanted=wanted: is_held_out(text, TEST_ONE_IN) == wanted
-        )  # type: ignore[misc]
+    parts = {
+        "learn": database.of_plates(lambda text: not is_held_out(text, TEST_ONE_IN)),
+        "test": database.of_plates(lambda text: is_held_out(text, TEST_ONE_IN)),
+    }
+    for name, part in parts.items():
         with explained(out):
             out.mkdir(parents=True, exist_ok=True)
             part.save(out / f"{name}.npz")

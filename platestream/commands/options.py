@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
 from platestream_shared.engines import Engine
 from platestream_shared.errors import SetupError
 
 if TYPE_CHECKING:
+    from platestream.reader import Reader
     from platestream_serve.store.database import Database as Store
     from platestream_shared.config import Config
     from platestream_shared.messages import Options
     from platestream_shared.stages import Resources
     from platestream_shared.streams.broker import Broker
-    from platestream.reader import Reader
 
 CPU = "CPUExecutionProvider"
 
@@ -155,5 +156,9 @@ def stop_on_signals() -> threading.Event:
 
 def log_to_stderr(level: int = logging.INFO) -> None:
     logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
-    for chatty in ("httpx", "alembic"):  # httpx would log a webhook's address, keys and all
+    for chatty in (
+        "httpx",
+        "alembic",
+        "uvicorn",
+    ):  # httpx would log a webhook's address, keys and all
         logging.getLogger(chatty).setLevel(logging.WARNING)

@@ -5,24 +5,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from platestream_shared.engines import Engine
-from platestream_shared.errors import explained
 
 from platestream.commands import options
 from platestream.commands.output import print_json, print_results, print_table, with_progress
+from platestream_shared.engines import Engine
+from platestream_shared.errors import explained
 
 if TYPE_CHECKING:
-    from platestream_capture.photos import Source
+    from platestream_capture.photos import NamedBytes, Source
 
 app = typer.Typer()
 
 
-def sources_of(paths: list[str]) -> list["Source"]:
-    from platestream_capture.photos import NamedBytes, expand, read_limited
+def _source_of(path: str) -> "str | NamedBytes":
+    from platestream_capture.photos import NamedBytes, read_limited
 
-    return list(
-        expand(NamedBytes("-", read_limited(sys.stdin.buffer)) if p == "-" else p for p in paths)
-    )
+    return NamedBytes("-", read_limited(sys.stdin.buffer)) if path == "-" else path
+
+
+def sources_of(paths: list[str]) -> list["Source"]:
+    from platestream_capture.photos import expand
+
+    return list(expand(map(_source_of, paths)))
 
 
 @app.command()
@@ -72,9 +76,7 @@ def explain(
     """Write one page that shows every step from a photo to its result."""
     from platestream.explain.page import explanation
 
-    page = explanation(
-        options.reader_of(context), sources_of([photo])[0] if photo == "-" else photo
-    )
+    page = explanation(options.reader_of(context), _source_of(photo))
     out = out or Path(f"{'photo' if photo == '-' else Path(photo).stem}.html")
     with explained(out):
         out.write_text(page, encoding="utf-8", errors="replace")
@@ -98,10 +100,9 @@ def evaluate(
     config: options.ConfigFile = None,
 ) -> None:
     """Score labelled folders: accuracy, false reads, and a picture of the errors."""
+    from platestream.annotate import error_sheet
     from platestream_training.evaluation import Marked, Score
     from platestream_training.labels import load_labels
-
-    from platestream.annotate import error_sheet
 
     labelled = [load_labels(folder) for folder in folders]
     reader, everything, rows = options.reader_of(context), [], []

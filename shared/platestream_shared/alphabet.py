@@ -1,5 +1,7 @@
 """The characters that a plate's text can hold."""
 
+import unicodedata
+
 DIGITS = "0123456789"
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 PROVINCES = "京津冀晋蒙辽吉黑沪苏浙皖闽赣鲁豫鄂湘粤桂琼渝川贵云藏陕甘青宁新"
@@ -14,6 +16,11 @@ GLYPH_CLASSES = DIGITS + SERIAL_LETTERS + CHINESE + JUNK
 GLYPH_SHAPE = (32, 16)
 
 _TWINS = str.maketrans("OI", "01")
+
+
+def plain(text: str) -> str:
+    """A plate as people type it, to the form in which it is read."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).upper()))
 
 
 def fold(text: str) -> str:

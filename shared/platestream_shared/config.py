@@ -92,7 +92,7 @@ class Config(Model):
     """The room that the database has. Pictures stop when it is nearly used."""
     retention_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
     timezone: ZoneInfo | None = None
-    upload_rate: Annotated[float, Field(gt=0)] = 1000
+    upload_rate: Annotated[float, Field(gt=0, le=10**6)] = 1000
     """Uploads a second, for each token."""
     webhooks: Annotated[list[Webhook], Field(max_length=100)] = []
     mqtt: Mqtt | None = None

@@ -126,12 +126,14 @@ class _Quiet(WSGIRequestHandler):
         pass
 
 
-def serve(broker: Broker, stages: Sequence[str], host: str, port: int) -> None:
-    """`/metrics`, with the backlog of each of `stages`, and `/healthz`."""
+def serve(
+    broker: Broker, stages: Sequence[str], host: str, port: int, backlogs: Sequence[str] = ()
+) -> None:
+    """`/healthz`, and `/metrics` with the backlog of each of `stages` and of `backlogs`."""
     for stage in stages:  # so that a rate exists before the first event
         for metric in (FRAMES, ERRORS, DEAD_LETTERS, RECLAIMED, SERVICE, QUEUE_WAIT):
             metric.labels(stage)
-    REGISTRY.register(_Backlogs(broker, [stage for stage in stages if stage != "capture"]))
+    REGISTRY.register(_Backlogs(broker, [s for s in (*stages, *backlogs) if s != "capture"]))
     figures = make_wsgi_app()
 
     def app(environ: dict[str, Any], start: Any) -> Iterable[bytes]:

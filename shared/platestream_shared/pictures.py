@@ -52,6 +52,16 @@ def to_colour(image: Image.Image) -> Image.Image:
     return _as_viewed(image, "RGB", keep=False)
 
 
+def for_browsers(data: bytes) -> tuple[bytes, str]:
+    """A picture and its media type. Browsers show every format of ours but TIFF."""
+    image = open_picture(data)
+    if image.format != "TIFF":
+        return data, "image/jpeg" if image.format == "MPO" else Image.MIME[image.format or ""]
+    file = BytesIO()
+    to_colour(image).save(file, "JPEG", quality=90)
+    return file.getvalue(), "image/jpeg"
+
+
 def _as_viewed(image: Image.Image, mode: str, keep: bool) -> Image.Image:
     try:
         image = ImageOps.exif_transpose(image, in_place=not keep) or image
@@ -74,7 +84,7 @@ def _eight_bits(levels: Pixels) -> Pixels:
     brightest = float(levels.max())
     if levels.dtype.kind == "f" and brightest <= 1:
         return (levels * 255).round().astype(np.uint8)
-    return (levels // 2 ** max(0, int(brightest).bit_length() - 8)).astype(np.uint8)
+    return (levels // (1 << max(0, int(brightest).bit_length() - 8))).astype(np.uint8)
 
 
 def _damaged(error: Exception) -> InputError:

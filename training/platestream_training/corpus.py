@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from platestream_shared.arrays import Pixels
 
+from platestream_shared.arrays import Pixels
 from platestream_training.labels import Labelled, load_labels
 
 

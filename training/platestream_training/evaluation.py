@@ -7,7 +7,6 @@ from typing import Self
 from platestream_locate.geometry import shared_area
 from platestream_shared.alphabet import fold
 from platestream_shared.results import Model, Plate, Result
-
 from platestream_training.labels import Labelled
 
 

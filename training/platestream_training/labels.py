@@ -1,16 +1,18 @@
 """Labelled folders: pictures beside a `labels.jsonl`, or a `labels.csv` of file and text."""
 
-import csv
 import zlib
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
-from platestream_locate.geometry import box_quad
-from platestream_shared.alphabet import fold
-from platestream_shared.arrays import Pixels, Quad
-from platestream_shared.pictures import decode
-from platestream_shared.errors import InputError, SetupError, explained
 from pydantic import BaseModel, field_validator
+
+from platestream_locate.geometry import box_quad
+from platestream_shared.alphabet import fold, plain
+from platestream_shared.arrays import Pixels, Quad
+from platestream_shared.errors import InputError, SetupError, explained
+from platestream_shared.pictures import decode
+from platestream_shared.tables import table_rows, text_of
 
 
 class LabelledPlate(BaseModel):
@@ -21,7 +23,7 @@ class LabelledPlate(BaseModel):
     @field_validator("text")
     @classmethod
     def _as_read(cls, text: str | None) -> str | None:
-        return text and "".join(filter(str.isalnum, text.upper()))
+        return text and plain(text)
 
     def outline(self, width: int, height: int) -> Quad:
         """The best outline known. Without one, the picture is the plate."""
@@ -60,11 +62,8 @@ def load_labels(folder: Path) -> list[Labelled]:
     if path is None:
         raise SetupError(f"{folder}: there is no labels.jsonl or labels.csv")
     with explained(path):
-        try:
-            lines = path.read_text("utf-8-sig").split("\n")
-        except UnicodeDecodeError:
-            raise SetupError(f"{path}: not UTF-8; save it as UTF-8") from None
-    rows = _from_csv(lines, path) if path.suffix == ".csv" else _from_json(lines, path)
+        text = text_of(path.read_bytes(), path)
+    rows = _from_csv(text, path) if path.suffix == ".csv" else _from_json(text, path)
     if not rows:
         raise SetupError(f"{path}: it labels no pictures")
     for row in rows:
@@ -72,41 +71,20 @@ def load_labels(folder: Path) -> list[Labelled]:
     return rows
 
 
-def _from_json(lines: list[str], path: Path) -> list[Labelled]:
+def _from_json(text: str, path: Path) -> list[Labelled]:
     rows = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(StringIO(text, None), 1):
         if line.strip():
             with explained(f"{path}:{number}"):
                 rows.append(Labelled.model_validate_json(line))
     return rows
 
 
-def _from_csv(lines: list[str], path: Path) -> list[Labelled]:
-    """Rows above the header are titles. An empty text means that the picture shows no plate."""
-    for start, line in enumerate(lines):
-        for delimiter in ",;\t|":
-            heads = [
-                head.strip().lower() for head in next(csv.reader([line], delimiter=delimiter), [])
-            ]
-            if "file" in heads and "text" in heads:
-                with explained(path):
-                    table = list(
-                        csv.DictReader(
-                            lines[start + 1 :],
-                            heads,
-                            restval="",
-                            delimiter=delimiter,
-                            skipinitialspace=True,
-                        )
-                    )
-                return _grouped(table)
-    raise SetupError(f"{path}: no row names the columns file and text")
-
-
-def _grouped(table: list[dict[str, str]]) -> list[Labelled]:
+def _from_csv(text: str, path: Path) -> list[Labelled]:
+    """An empty text means that the picture shows no plate."""
     rows: dict[str, Labelled] = {}
-    for entry in table:
-        if name := entry["file"].strip():
+    for _, entry in table_rows(text, path, ["file", "text"]):
+        if name := entry["file"]:
             row = rows.setdefault(name, Labelled(file=Path(name), plates=[]))
             if (plate := LabelledPlate(text=entry["text"])).text:
                 row.plates.append(plate)

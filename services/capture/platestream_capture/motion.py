@@ -36,7 +36,7 @@ class MotionGate:
 
     def _changed(self, cells: Pixels) -> bool:
         difference = cv2.absdiff(cells, self._reference) & self._watched
-        return np.count_nonzero(difference > CHANGED_LEVELS) >= CHANGED_CELLS
+        return int(np.count_nonzero(difference > CHANGED_LEVELS)) >= CHANGED_CELLS
 
     def _area(self, shape: tuple[int, ...]) -> Pixels:
         area = np.full(shape, 0 if self._camera.zones else 255, np.uint8)

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
+
 from platestream_shared.arrays import Pixels
 from platestream_shared.errors import InputError
 from platestream_shared.messages import Frame, Options, Raster

@@ -83,7 +83,10 @@ def _opened(source: str | Path) -> Iterator[InputContainer]:
     options = {} if isinstance(source, Path) else LIVE_OPTIONS
     try:
         with av.open(
-            name, format=kind, options=options, timeout=(OPEN_SECONDS, STALL_SECONDS),
+            name,
+            format=kind,
+            options=options,
+            timeout=(OPEN_SECONDS, STALL_SECONDS),
         ) as container:
             if not container.streams.video:
                 raise CameraDown("it has no video")
@@ -122,7 +125,7 @@ def _paced(
     pace, first = Pace(rate), None
     frame_rate = float(container.streams.video[0].guessed_rate or 25)
     for number, frame in enumerate(_decoded(container, stop, live=False)):
-        moment = number / frame_rate if frame.pts is None else frame.time
+        moment = number / frame_rate if frame.time is None else frame.time
         first = moment if first is None else first
         if pace.takes(moment):
             yield moment - first, frame
@@ -148,6 +151,5 @@ def _luma(frame: av.VideoFrame) -> Pixels:
     if frame.format.name not in LUMA_FIRST:
         return frame.to_ndarray(format="gray", threads=1)
     plane = frame.planes[0]
-    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[
-        : frame.height, : frame.width
-    ]
+    rows: Pixels = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)  # type: ignore[call-overload]
+    return rows[: frame.height, : frame.width]

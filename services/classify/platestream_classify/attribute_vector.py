@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 from typing import Self
 
-from platestream_shared.arrays import Bools
-
 from platestream_classify.attributes import NAMES, attributes
+from platestream_shared.arrays import Bools
 
 
 class AttributeVector(dict[str, float]):

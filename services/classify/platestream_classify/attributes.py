@@ -1,6 +1,7 @@
 """Janota's 32 types of attribute, computed for a stack of two-level glyphs at once."""
 
 import numpy as np
+
 from platestream_shared.arrays import Bools, Floats, Ints, Pixels
 
 _REGIONS = ("enclosed", "open_left", "open_right", "open_top", "open_bottom")
@@ -98,7 +99,7 @@ def _edges(distances: Ints) -> Floats:
     # The first point has no heading of its own, and joins the first slope.
     marks = np.concatenate([heading_bin, slope_bin, slope_bin[:, :1]], 1) + lines * bins
     shares = np.bincount(marks.ravel(), minlength=len(edges) * bins).reshape(-1, bins) / length
-    return shares[:, :-1].reshape(count, 2 * (bins - 1))
+    return np.asarray(shares[:, :-1]).reshape(count, 2 * (bins - 1))
 
 
 def _fullest(profiles: Ints) -> Ints:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from heapq import nlargest
 
 import numpy as np
+
 from platestream_shared.alphabet import ALPHABET
 from platestream_shared.arrays import Floats
 from platestream_shared.messages import Hypotheses

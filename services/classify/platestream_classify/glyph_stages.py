@@ -4,12 +4,12 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from platestream_shared.messages import Frame, array_of, share_out, sightings_of
-from platestream_shared.stages import Resources
 
 from platestream_classify.attributes import attributes, on_grid
 from platestream_classify.svm import Machines, province_odds
 from platestream_classify.tree import Tree
+from platestream_shared.messages import Frame, array_of, share_out, sightings_of
+from platestream_shared.stages import Resources
 
 
 def tree_file(resources: Resources) -> Path:

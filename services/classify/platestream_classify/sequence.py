@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import cv2
 import numpy as np
+
+from platestream_classify.ctc import beam_search, likeliest
 from platestream_shared.alphabet import fold
 from platestream_shared.arrays import Pixels, softmax
 from platestream_shared.inference import Network, standardise
 from platestream_shared.messages import Frame, Hypotheses, sightings_of
 from platestream_shared.stages import Resources
-
-from platestream_classify.ctc import beam_search, likeliest
 
 INPUT_SIZE = (128, 48)
 DOUBTFUL = 0.9

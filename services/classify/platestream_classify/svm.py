@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+
 from platestream_shared.alphabet import CHINESE as CHINESE_CHARACTERS
 from platestream_shared.alphabet import DIGITS, GLYPH_CLASSES, JUNK, PROVINCES, SERIAL_LETTERS
 from platestream_shared.arrays import Bools, Floats, Pixels, softmax

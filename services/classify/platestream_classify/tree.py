@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, FiniteFloat, model_validator
+
+from platestream_classify.attributes import NAMES
 from platestream_shared.alphabet import GLYPH_CLASSES
 from platestream_shared.arrays import Floats, Ints
 from platestream_shared.errors import explained
 from platestream_shared.results import Model
-from pydantic import Field, FiniteFloat, model_validator
-
-from platestream_classify.attributes import NAMES
 
 ROOT = 0
 DEEPEST = 100

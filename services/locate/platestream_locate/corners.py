@@ -1,10 +1,10 @@
 """The second look, at full resolution: a guess's four corners, and whether it is a plate."""
 
 import numpy as np
-from platestream_shared.arrays import Floats, Pixels, Quad
-from platestream_shared.inference import Network, standardise
 
 from platestream_locate.geometry import CORNER_WINDOW, project
+from platestream_shared.arrays import Floats, Pixels, Quad
+from platestream_shared.inference import Network, standardise
 
 OFFSET_UNIT = 16
 """The network states offsets in this many pixels of its window."""

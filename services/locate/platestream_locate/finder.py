@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from platestream_shared.arrays import Floats, Pixels
-from platestream_shared.inference import Network
 
 from platestream_locate.geometry import OUTSIDE, shared_area
+from platestream_shared.arrays import Floats, Pixels
+from platestream_shared.inference import Network
 
 CELL = 16
 SMALLEST, LARGEST = 14, 128

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+
 from platestream_shared.arrays import Floats, Pixels, Quad
 
 OUTSIDE = 114
@@ -29,7 +30,7 @@ def sides(quad: Quad) -> tuple[float, float]:
 
 
 def project(points: Floats, matrix: Floats) -> Floats:
-    return cv2.perspectiveTransform(points[None], matrix)[0]
+    return cv2.perspectiveTransform(points[None], matrix).reshape(-1, 2)
 
 
 def shared_area(first: Sequence[float], second: Sequence[float]) -> float:

@@ -2,16 +2,16 @@
 
 import cv2
 import numpy as np
+
+from platestream_locate.corners import CornerFitter
+from platestream_locate.finder import Finder
+from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, shared_area, sides
 from platestream_shared.arrays import Pixels, Quad
 from platestream_shared.errors import InputError
 from platestream_shared.inference import Network
 from platestream_shared.messages import Frame, Polygon, Raster, Sighting, array_of
 from platestream_shared.pictures import decode
 from platestream_shared.stages import Resources
-
-from platestream_locate.corners import CornerFitter
-from platestream_locate.finder import Finder
-from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, shared_area, sides
 
 MOST_GUESSES, MOST_PLATES = 64, 32
 NARROWEST, LOWEST = 24, 8

@@ -5,12 +5,11 @@ import math
 from pathlib import Path
 from typing import Literal, Self
 
+from platestream_refine.fusion import Weighed
 from platestream_shared.engines import Engine
 from platestream_shared.errors import explained
 from platestream_shared.messages import Sighting
 from platestream_shared.results import Model
-
-from platestream_refine.fusion import Weighed
 
 
 def _log_odds(probability: float, sharpest: float = 1e-4) -> float:

@@ -10,10 +10,11 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated
 
+from pydantic import Field
+
 from platestream_shared.alphabet import ALPHABET, DIGITS, LETTERS
 from platestream_shared.errors import SetupError, explained
 from platestream_shared.results import Model
-from pydantic import Field
 
 SHIPPED = Path(__file__).parent / "regions"
 STANDARD_SETS = {"L": LETTERS, "D": DIGITS, "A": LETTERS + DIGITS}
@@ -65,7 +66,8 @@ def _spell_out(entry: FormatEntry, sets: dict[str, str]) -> list[Slots]:
             options = [tuple(choice) for choice in term["choices"].split("|")]
         elif term["set"] not in sets:
             raise ValueError(
-                f"{entry.pattern!r}: no set is called {term['set']}; write ({term['set']}) for the character"
+                f"{entry.pattern!r}: no set is called {term['set']}; "
+                f"write ({term['set']}) for the character"
             )
         elif term["set"] == "S" and entry.serial_letters is not None:
             options = [(serial_digits,), ("S" + serial_letters,)]  # marked, to be counted

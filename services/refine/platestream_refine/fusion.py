@@ -4,10 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
 
+from platestream_refine.formats import Formats
 from platestream_shared.alphabet import fold
 from platestream_shared.messages import Hypotheses
-
-from platestream_refine.formats import Formats
 
 SHORTEST = 3
 # What is left of a text's weight when it fits no format. Never zero: a format is only a prior.

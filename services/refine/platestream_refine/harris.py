@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import cv2
 import numpy as np
+
 from platestream_shared.alphabet import GLYPH_CLASSES
 from platestream_shared.arrays import Bools, Floats, Pixels, softmax
 from platestream_shared.errors import explained

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 
 import numpy as np
+
 from platestream_shared.alphabet import CHINESE, GLYPH_CLASSES, PROVINCES
 from platestream_shared.arrays import Floats
 from platestream_shared.messages import Hypotheses, TextRow

@@ -4,18 +4,18 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from platestream_shared.arrays import Floats
-from platestream_shared.engines import Engine
-from platestream_shared.errors import SetupError
-from platestream_shared.messages import Frame, Options, Sighting, array_of, sightings_of
-from platestream_shared.results import Candidate, Plate
-from platestream_shared.stages import Resources
 
 from platestream_refine.confidence import Calibration, evidence
 from platestream_refine.formats import Formats
 from platestream_refine.fusion import Fusion, Weighed
 from platestream_refine.harris import LookAlikes
 from platestream_refine.lattice import combined, read_lattice
+from platestream_shared.arrays import Floats
+from platestream_shared.engines import Engine
+from platestream_shared.errors import SetupError
+from platestream_shared.messages import Frame, Options, Sighting, array_of, sightings_of
+from platestream_shared.results import Candidate, Plate
+from platestream_shared.stages import Resources
 
 LOWEST_CONFIDENCE = 0.1
 LOWEST_PLATE_SCORE = 0.5

@@ -6,6 +6,7 @@ picture, while the classifiers gain from the soft edges.
 
 import cv2
 import numpy as np
+
 from platestream_shared.arrays import Pixels
 from platestream_shared.messages import Frame, Raster
 
@@ -45,7 +46,7 @@ def has_light_text(crop: Pixels) -> bool:
     half = cv2.resize(crop, None, fx=1, fy=0.5, interpolation=cv2.INTER_AREA)
     light = cv2.compare(half, cv2.blur(half, (31, 13)), cv2.CMP_GT)
     minority = 0.5 - cv2.mean(_middle(light))[0] / 255
-    return _islands(light) - _islands(~light) + 1.5 * minority > 0
+    return _islands(light) - _islands(cv2.bitwise_not(light)) + 1.5 * minority > 0
 
 
 def _middle(picture: Pixels) -> Pixels:

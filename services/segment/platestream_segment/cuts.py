@@ -7,9 +7,9 @@ characters of separate strokes, so this also offers other spans, and the classif
 from itertools import pairwise
 
 import numpy as np
-from platestream_shared.arrays import Bools, Pixels
 
 from platestream_segment.binarize import INK
+from platestream_shared.arrays import Bools, Pixels
 
 Span = tuple[int, int]
 

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+
 from platestream_shared.alphabet import GLYPH_SHAPE
 from platestream_shared.arrays import Pixels
 from platestream_shared.messages import Frame, TextRow, array_of, share_out, sightings_of
@@ -44,5 +45,5 @@ def _sample(rows: list[TextRow]) -> Pixels:
     # Rounded to 1/32, so that a glyph does not depend on its row's place in the batch.
     ys = np.rint((y - 0.5 + down * (np.arange(0.5, height) / height - 0.5)) * 32) / 32
     points[..., 1] = (ys + first)[..., None]
-    sampled = cv2.remap(strips, points.reshape(-1, width, 2), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    sampled = cv2.remap(strips, points.reshape(-1, width, 2), None, cv2.INTER_LINEAR)
     return np.asarray(sampled).reshape(-1, height, width)

@@ -5,9 +5,9 @@ from statistics import median
 
 import cv2
 import numpy as np
-from platestream_shared.arrays import Ints, Pixels
 
 from platestream_segment.binarize import INK
+from platestream_shared.arrays import Ints, Pixels
 
 STRIP_HEIGHT, TEXT_HEIGHT = 40, 30
 MARGIN = (STRIP_HEIGHT - TEXT_HEIGHT) // 2
@@ -55,7 +55,7 @@ def text_limits(profile: Ints, width: float, reach: int = 0) -> tuple[int, int]:
 def find_lines(ink: Pixels, aspect: float) -> list[Line]:
     """One or two lines, the upper first."""
     height, width = ink.shape
-    mask = (ink >= INK).view(np.uint8)
+    mask: Pixels = (ink >= INK).view(np.uint8)
     mask = mask - cv2.morphologyEx(mask, cv2.MORPH_OPEN, _FRAME_LINE)
     stats = cv2.connectedComponentsWithStats(mask, connectivity=4)[2]
     blobs = [

@@ -1,11 +1,10 @@
 """The `segment` stage (A4): rows and characters, from projection profiles."""
 
-from platestream_shared.arrays import Pixels
-from platestream_shared.messages import Frame, Raster, TextRow, array_of, sightings_of
-
 from platestream_segment.binarize import INK
 from platestream_segment.cuts import spans
 from platestream_segment.rows import MARGIN, TEXT_HEIGHT, Line, find_lines, straighten, text_limits
+from platestream_shared.arrays import Pixels
+from platestream_shared.messages import Frame, Raster, TextRow, array_of, sightings_of
 
 LEEWAY = 2
 """How many rows the profile may move the text's limits from where its blobs put them."""

@@ -96,7 +96,7 @@ class Tracker(Model):
             if other.id == track.id or other.id in track.beside or apart > LINGER:
                 continue
             errors, missing = track.errors(other.text), len(other.text) - len(own.text)
-            part = 0 < missing and errors <= missing + (not track.sure)
+            part = missing > 0 and errors <= missing + (not track.sure)
             misread = not track.sure and errors <= max(2, len(other.text) // 2)
             if (part or misread) and (other.support, other.id) > (own.support, own.id):
                 return True

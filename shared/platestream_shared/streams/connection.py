@@ -40,11 +40,11 @@ def connect(url: str) -> Any:
         options |= parse_url(f"{transport}://{login}{at}?{parts.query}")  # type: ignore[no-untyped-call]
         options["ssl"] = options.pop("connection_class", None) is not None
         if kind == "cluster":
-            seeds = [ClusterNode(host, port or 6379) for host, port in nodes]
+            seeds = [ClusterNode(host, port or 6379) for host, port in nodes]  # type: ignore[no-untyped-call]
             return RedisCluster(startup_nodes=seeds, require_full_coverage=False, **options)
         if kind == "sentinel" and (service := parts.path.strip("/")):
             sentinels = [(host, port or 26379) for host, port in nodes]
-            return Sentinel(sentinels, sentinel_kwargs=options, **options).master_for(service)  # type: ignore[no-untyped-call]
+            return Sentinel(sentinels, sentinel_kwargs=options, **options).master_for(service)
     except (ValueError, TypeError):
         pass  # the error would quote the address, password and all
     raise SetupError(

@@ -63,7 +63,7 @@ class Consumer:
         if not self.broker.sharded:
             return self._read(self.broker.partitions[0], round(BLOCK_SECONDS * 1000))
         while bell := self._bells.get_message(timeout=0 if self._to_visit else BLOCK_SECONDS):
-            partition = bell["data"].decode() if bell["type"] == "message" else None
+            partition = bell["data"].decode() if bell["type"] == "message" else ""
             if partition in self.broker.partitions and partition not in self._to_visit:
                 self._to_visit.append(partition)
         while self._to_visit:

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
 from platestream_shared.alphabet import GLYPH_CLASSES, GLYPH_SHAPE
 from platestream_shared.arrays import Bools, Pixels
 from platestream_shared.errors import explained

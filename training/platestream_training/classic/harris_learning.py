@@ -1,9 +1,9 @@
 """Learning what corners say about each group of look-alikes."""
 
 import numpy as np
-from platestream_refine.harris import GROUPS, LookAlikes, corner_counts
 from sklearn.linear_model import LogisticRegression
 
+from platestream_refine.harris import GROUPS, LookAlikes, corner_counts
 from platestream_training.classic.database import GlyphDatabase
 
 MOST_GLYPHS = 8000

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+
 from platestream_classify.svm import Machines
 from platestream_refine.lattice import odds_against_junk, predecessors
 from platestream_segment.binarize import binarize
@@ -13,7 +14,6 @@ from platestream_segment.segment import segment
 from platestream_shared.alphabet import GLYPH_CLASSES, JUNK, fold
 from platestream_shared.arrays import Floats
 from platestream_shared.messages import Frame, Options, Sighting, array_of
-
 from platestream_training.classic.database import GlyphDatabase
 
 SAME_SPAN = 0.7

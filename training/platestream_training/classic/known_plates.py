@@ -2,10 +2,10 @@
 
 import numpy as np
 from PIL import Image
+
 from platestream_locate.geometry import bounds, box_quad, shared_area
 from platestream_locate.stage import Locate, sighting_at
 from platestream_shared.arrays import Pixels
-
 from platestream_training.classic.harvest import KnownPlate
 from platestream_training.corpus import Corpus
 from platestream_training.labels import Labelled

@@ -9,15 +9,15 @@ import logging
 from dataclasses import replace
 
 import numpy as np
-from platestream_classify.svm import ANY_CHINESE, CLASSES, STEP, Machine, Machines
-from platestream_shared.alphabet import CHINESE
-from platestream_shared.arrays import Floats, Ints, Pixels
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVC
 
+from platestream_classify.svm import ANY_CHINESE, CLASSES, STEP, Machine, Machines
+from platestream_shared.alphabet import CHINESE
+from platestream_shared.arrays import Floats, Ints, Pixels
 from platestream_training.classic.database import GlyphDatabase
 from platestream_training.classic.wavelets import learn_features
 
@@ -60,7 +60,7 @@ def _clustered(features: Floats, labels: Ints, budget: int) -> Floats:
         .cluster_centers_
         for own in (np.unique(features[labels == label], axis=0) for label in np.unique(labels))
     ]
-    return np.rint(np.vstack(centres))
+    return np.vstack(centres).round()
 
 
 def _fit_margins(

@@ -4,12 +4,12 @@ from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.tree import DecisionTreeClassifier
+
 from platestream_classify.attributes import NAMES, attributes, on_grid
 from platestream_classify.tree import ROOT, Leaf, Question, Tree
 from platestream_shared.alphabet import GLYPH_CLASSES
 from platestream_shared.arrays import Floats, Pixels
-from sklearn.tree import DecisionTreeClassifier
-
 from platestream_training.classic.database import GlyphDatabase
 from platestream_training.classic.tree_editing import Nodes, leaf, prune, renumbered
 

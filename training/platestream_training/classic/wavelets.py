@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pywt
+
 from platestream_shared.alphabet import GLYPH_SHAPE
 from platestream_shared.arrays import Floats, Ints, Pixels
 

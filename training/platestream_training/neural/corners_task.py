@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
 from platestream_locate.corners import OFFSET_UNIT
 from platestream_locate.geometry import CORNER_WINDOW, OUTSIDE, bounds, box_quad, project, sides
 from platestream_shared.arrays import Floats, Pixels, Quad
 from platestream_shared.inference import standardise
-from torch import Tensor, nn
-from torch.nn import functional
-
 from platestream_training.corpus import Corpus, Photo
 from platestream_training.neural.loop import forward
 from platestream_training.neural.networks import CornerNet

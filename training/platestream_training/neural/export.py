@@ -6,9 +6,9 @@ from pathlib import Path
 
 import onnx
 import torch
+
 from platestream_shared.arrays import Floats
 from platestream_shared.inference import onnxruntime  # noqa: F401  (switches telemetry off first)
-
 from platestream_training.neural.loop import Task
 
 # isort: split

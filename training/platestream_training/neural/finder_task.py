@@ -2,12 +2,12 @@
 
 import numpy as np
 import torch
-from platestream_locate.finder import CELL, LARGEST, SMALLEST, network_input
-from platestream_locate.geometry import OUTSIDE, bounds, sides
-from platestream_shared.arrays import Floats, Pixels, Quad
 from torch import Tensor, nn
 from torch.nn import functional
 
+from platestream_locate.finder import CELL, LARGEST, SMALLEST, network_input
+from platestream_locate.geometry import OUTSIDE, bounds, sides
+from platestream_shared.arrays import Floats, Pixels, Quad
 from platestream_training.corpus import Corpus
 from platestream_training.neural.loop import forward
 from platestream_training.neural.networks import FinderNet

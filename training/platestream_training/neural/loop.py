@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Protocol
 
 import torch
-from platestream_shared.arrays import Floats
 from torch import Tensor, nn
+
+from platestream_shared.arrays import Floats
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from random import Random
 
 import cv2
 import numpy as np
+
 from platestream_classify.sequence import INPUT_SIZE
 from platestream_locate.geometry import CROP_WINDOW, OUTSIDE, box_quad, project, sides
 from platestream_shared.alphabet import CHINESE
 from platestream_shared.arrays import Pixels, Quad
-
 from platestream_training.corpus import Corpus, Photo
 from platestream_training.render.camera import Camera
 from platestream_training.render.decoys import DecoyRenderer

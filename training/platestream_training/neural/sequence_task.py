@@ -5,14 +5,14 @@ from itertools import groupby
 import cv2
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
 from platestream_classify.sequence import INPUT_SIZE
 from platestream_locate.geometry import CROP_WINDOW
 from platestream_shared.alphabet import ALPHABET, fold
 from platestream_shared.arrays import Floats
 from platestream_shared.inference import standardise
-from torch import Tensor, nn
-from torch.nn import functional
-
 from platestream_training.corpus import Corpus
 from platestream_training.neural.loop import forward
 from platestream_training.neural.networks import SequenceNet

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import cv2
 import torch
-from platestream_shared.stages import Resources
 
+from platestream_shared.stages import Resources
 from platestream_training.corpus import Corpus
 from platestream_training.neural.corners_task import CornersTask
 from platestream_training.neural.export import export

@@ -5,6 +5,7 @@ from random import Random
 
 import cv2
 import numpy as np
+
 from platestream_shared.arrays import Floats, Pixels
 
 

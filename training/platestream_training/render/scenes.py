@@ -6,9 +6,9 @@ from random import Random
 
 import cv2
 import numpy as np
+
 from platestream_locate.geometry import OUTSIDE, bounds, box_quad, project, sides
 from platestream_shared.arrays import Floats, Pixels, Quad
-
 from platestream_training.corpus import Corpus, Photo
 from platestream_training.render.camera import Camera
 from platestream_training.render.decoys import DecoyRenderer
@@ -40,7 +40,7 @@ def _warp_onto(canvas: Pixels, pixels: Pixels, matrix: Floats, scale: float) -> 
 
 def _grown(quad: Quad, factor: float) -> Quad:
     centre = quad.mean(0)
-    return ((quad - centre) * factor + centre).astype(np.float32)
+    return np.asarray((quad - centre) * factor + centre, np.float32)
 
 
 class SceneRenderer:

@@ -5,9 +5,9 @@ from random import Random
 
 import cv2
 import numpy as np
+
 from platestream_shared.alphabet import CHINESE
 from platestream_shared.arrays import Pixels
-
 from platestream_training.render.typefaces import Typeface
 
 Area = tuple[float, float, float, float]

@@ -8,9 +8,9 @@ from random import Random
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+
 from platestream_shared.alphabet import CHINESE, DIGITS, LETTERS
 from platestream_shared.arrays import Pixels
-
 from platestream_training.corpus import Corpus, Photo
 
 SYSTEM_FONTS = Path("/usr/share/fonts")

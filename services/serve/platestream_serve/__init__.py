@@ -1,0 +1,1 @@
+"""The store, the notifier, the HTTP API and the console."""

@@ -1,0 +1,50 @@
+"""Events from any `store` worker to everyone who is listening on this server."""
+
+import asyncio
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from platestream_serve.store.handler import LIVE_CHANNEL
+from platestream_shared.streams.broker import Broker
+from platestream_shared.streams.connection import OUTAGES
+
+MOST_BEHIND = 1000
+Listener = asyncio.Queue[bytes | None]
+"""None ends it."""
+
+
+class LiveFeed:
+    def __init__(self, broker: Broker) -> None:
+        self._broker, self._closed = broker, threading.Event()
+        self._listeners: dict[Listener, asyncio.AbstractEventLoop] = {}
+        threading.Thread(target=self._relay, daemon=True).start()
+
+    @contextmanager
+    def listening(self) -> Iterator[Listener]:
+        listener = Listener()
+        self._listeners[listener] = asyncio.get_running_loop()
+        try:
+            yield listener
+        finally:
+            del self._listeners[listener]
+
+    def close(self) -> None:
+        self._closed.set()
+        self._spread(None)
+
+    def _spread(self, event: bytes | None) -> None:
+        for listener, loop in self._listeners.copy().items():
+            if listener.qsize() <= MOST_BEHIND:
+                keeps_up = listener.qsize() < MOST_BEHIND
+                loop.call_soon_threadsafe(listener.put_nowait, event if keeps_up else None)
+
+    def _relay(self) -> None:
+        while not self._closed.is_set():
+            with suppress(*OUTAGES), self._broker.redis.pubsub() as channel:
+                channel.subscribe(LIVE_CHANNEL)
+                while not self._closed.is_set():
+                    message = channel.get_message(timeout=2)
+                    if message and message["type"] == "message":
+                        self._spread(message["data"])
+            self._closed.wait(1)

@@ -1,0 +1,1 @@
+"""Our results in the shapes that other products' clients expect."""

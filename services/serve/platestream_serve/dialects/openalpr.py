@@ -1,0 +1,123 @@
+"""OpenALPR's shapes: confidence from 0 to 100, and times in milliseconds."""
+
+import time
+import zlib
+from base64 import b64encode
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from platestream_shared.pictures import open_picture
+from platestream_shared.results import Candidate, Pass, Point, Result
+
+_DEGREES = {"leaving": 0.0, "right": 90.0, "approaching": 180.0, "left": 270.0, "stationary": 0.0}
+
+
+def _plate(
+    candidates: Sequence[Candidate], quad: Sequence[Point], region: str | None, fits: bool
+) -> dict[str, Any]:
+    listed = [
+        {
+            "plate": candidate.text,
+            "confidence": round(100 * candidate.confidence, 2),
+            "matches_template": int(fits and place == 0),
+        }
+        for place, candidate in enumerate(candidates)
+    ]
+    return listed[0] | {
+        "plate_index": 0,
+        "region": region or "",
+        "region_confidence": 0,
+        "processing_time_ms": 0.0,
+        "requested_topn": len(listed),
+        "coordinates": [{"x": round(x), "y": round(y)} for x, y in quad],
+        "candidates": listed,
+    }
+
+
+def results(result: Result, milliseconds: float, most: int, *, pattern: bool) -> dict[str, Any]:
+    """What `alpr --json` prints. With a `pattern`, a plate that has a region fits it."""
+    return {
+        "version": 2,
+        "data_type": "alpr_results",
+        "epoch_time": round(time.time() * 1000),
+        "img_width": result.width,
+        "img_height": result.height,
+        "processing_time_ms": milliseconds,
+        "regions_of_interest": [{"x": 0, "y": 0, "width": result.width, "height": result.height}],
+        "results": [
+            _plate(
+                plate.candidates[:most], plate.quad, plate.region, pattern and bool(plate.region)
+            )
+            | {"plate_index": index, "processing_time_ms": milliseconds, "requested_topn": most}
+            for index, plate in enumerate(result.plates)
+        ],
+    }
+
+
+def as_text(report: dict[str, Any], *, pattern: bool) -> str:
+    lines = []
+    for plate in report["results"]:
+        lines.append(f"plate{plate['plate_index']}: {len(plate['candidates'])} results")
+        for candidate in plate["candidates"]:
+            line = f"    - {candidate['plate']}\t confidence: {candidate['confidence']}"
+            lines.append(
+                f"{line}\t pattern_match: {candidate['matches_template']}" if pattern else line
+            )
+    return "\n".join(lines) or "No license plates found."
+
+
+def group(vehicle: Pass, crop: bytes | None, picture: bytes | None) -> dict[str, Any]:
+    """An `alpr_group`. What we do not know, such as the vehicle's make, is empty."""
+    left, top, right, bottom = vehicle.box
+    quad = [(left, top), (right, top), (right, bottom), (left, bottom)]
+    read = Candidate(text=vehicle.text, confidence=vehicle.confidence)
+    plate = _plate([read], quad, vehicle.region, bool(vehicle.region))
+    width, height = open_picture(picture).size if picture else (0, 0)
+    start, end = (round(t.timestamp() * 1000) for t in (vehicle.first_seen, vehicle.last_seen))
+    traits = "color make make_model body_type year orientation missing_plate is_vehicle".split()
+    return {
+        "version": 3,
+        "data_type": "alpr_group",
+        "epoch_start": start,
+        "epoch_end": end,
+        "frame_start": 0,
+        "frame_end": 0,
+        "company_id": "",
+        "agent_uid": "platestream",
+        "agent_version": version("platestream"),
+        "agent_type": "alprd",
+        "camera_id": zlib.crc32(vehicle.camera.encode()) >> 1,
+        "gps_latitude": 0.0,
+        "gps_longitude": 0.0,
+        "country": vehicle.region or "",
+        "uuids": [vehicle.id],
+        "plate_indexes": [0],
+        "candidates": plate["candidates"],
+        "best_plate": plate
+        | {
+            "plate_crop_jpeg": b64encode(crop or b"").decode(),
+            "vehicle_region": {"x": 0, "y": 0, "width": 0, "height": 0},
+            "vehicle_detected": False,
+        },
+        "best_confidence": plate["confidence"],
+        "best_plate_number": vehicle.text,
+        "best_region": vehicle.region or "",
+        "best_region_confidence": 0.0,
+        "best_uuid": vehicle.id,
+        "best_uuid_epoch_ms": end,
+        "best_image_width": width,
+        "best_image_height": height,
+        "matches_template": bool(vehicle.region),
+        "travel_direction": _DEGREES[vehicle.direction],
+        "direction_of_travel_id": 0,
+        "is_parked": vehicle.direction == "stationary",
+        "is_preview": False,
+        "plate_path": [],
+        "vehicle_path": [],
+        "vehicle": {trait: [] for trait in traits},
+        "vehicle_signature": "",
+        "vehicle_crop_jpeg": "",
+        "overview_jpeg": b64encode(picture or b"").decode(),
+        "web_server_config": {"camera_label": vehicle.camera, "agent_label": "platestream"},
+    }

@@ -1,0 +1,1 @@
+"""The `notify` stage: webhooks and MQTT."""

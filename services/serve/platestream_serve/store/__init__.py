@@ -1,0 +1,1 @@
+"""The database: passes, pictures, lists and the audit log."""

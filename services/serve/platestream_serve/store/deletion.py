@@ -1,0 +1,34 @@
+"""The only two ways in which reads are deleted: retention, and erasing a plate."""
+
+from sqlalchemy import ColumnElement, or_, update
+
+from platestream_serve.store.database import Database
+from platestream_serve.store.passes import delete_some
+from platestream_serve.store.schema import audit, now, passes
+
+DAY = 24 * 3600 * 1000
+
+
+def erase(database: Database, plate: str) -> int:
+    """Every pass that is, or was first read as, `plate`. Returns how many there were."""
+    corrected_away = passes.c.corrected & (passes.c.read_text == plate)
+    return _delete(database, or_(passes.c.text == plate, corrected_away), audit.c.plate == plate)
+
+
+def apply_retention(database: Database, days: float) -> int:
+    oldest = now() - round(days * DAY)
+    expired = (passes.c.first_seen < oldest) & (passes.c.last_seen < oldest)
+    return _delete(database, expired, audit.c.plate.is_not(None) & (audit.c.time < oldest))
+
+
+def _delete(database: Database, wanted: ColumnElement[bool], logged: ColumnElement[bool]) -> int:
+    deleted = 0
+    while True:
+        with database.writing() as connection:
+            if not (count := delete_some(connection, wanted)):
+                scrubbed = connection.execute(update(audit).where(logged).values(plate=None))
+                break
+        deleted += count
+    if deleted or scrubbed.rowcount:
+        database.wipe_journal()
+    return deleted

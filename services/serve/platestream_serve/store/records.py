@@ -1,0 +1,92 @@
+"""What the store gives out, to the API and to `notify`."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field
+from sqlalchemy import Row
+
+from platestream_serve.store.schema import moment_of
+from platestream_shared.alphabet import plain
+from platestream_shared.messages import Message
+from platestream_shared.results import Model, Pass
+
+FRESH_SECONDS = 10.0
+"""An older read opens no gate."""
+LONGEST_PLATE = 16
+_LOOK_ALIKES = str.maketrans("ODQIBSZG", "00018526")
+Item = TypeVar("Item")
+
+
+def look_of(text: str) -> str:
+    """The same for plates that differ only in characters that look alike."""
+    return text.translate(_LOOK_ALIKES)
+
+
+def _plate(typed: str) -> str:
+    if not 0 < len(text := plain(typed)) <= LONGEST_PLATE:
+        raise ValueError(f"a plate has 1 to {LONGEST_PLATE} letters and digits")
+    return text
+
+
+PlateText = Annotated[str, Field(max_length=64), AfterValidator(_plate)]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None
+    """Give it as `after` for the next page."""
+
+
+class Match(Model):
+    list: str
+    kind: Literal["allow", "watch"]
+    plate: str
+    label: str
+    exact: bool
+    """False where a watch list matched a look-alike."""
+
+
+class StoredPass(Pass):
+    read_text: str
+    """What was read. `text` differs from it only after a correction."""
+    corrected: bool
+    has_pictures: bool
+    matches: list[Match]
+    role: Literal["entry", "exit"] | None
+    site: str | None
+
+    @classmethod
+    def of(cls, row: Row[Any]) -> Self:
+        columns = row._mapping
+        times = {name: moment_of(columns[name]) for name in ("first_seen", "last_seen")}
+        return cls.model_validate({name: columns[name] for name in cls.model_fields} | times)
+
+
+class Notice(Message):
+    """From `store` to `notify`: a pass was confirmed, or has closed."""
+
+    vehicle: Pass
+    matches: list[Match]
+
+    @property
+    def event(self) -> str:
+        return "closed" if self.vehicle.closed else "announced"
+
+    def as_of(self, now: datetime) -> Self:
+        """Without its allow lists, once it is too old to open a gate."""
+        if abs((now - self.vehicle.last_seen).total_seconds()) <= FRESH_SECONDS:
+            return self
+        return self.model_copy(update={"matches": [m for m in self.matches if m.kind != "allow"]})
+
+    def on_list(self, kind: str) -> bool:
+        return any(match.kind == kind for match in self.matches)
+
+    def body(self) -> dict[str, Any]:
+        return {
+            "event": self.event,
+            "allowed": self.on_list("allow"),
+            "watched": self.on_list("watch"),
+            "matches": [match.model_dump() for match in self.matches],
+            "pass": self.vehicle.model_dump(mode="json"),
+        }

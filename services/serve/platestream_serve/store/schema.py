@@ -1,0 +1,163 @@
+"""The tables as they are today. Times are milliseconds since 1970."""
+
+from datetime import UTC, datetime, timedelta
+from time import time_ns
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+passes = Table(
+    "passes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("camera", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("read_text", Text, nullable=False),
+    Column("look", Text, nullable=False),
+    Column("corrected", Boolean, nullable=False),
+    Column("confidence", Float, nullable=False),
+    Column("confirmed", Boolean, nullable=False),
+    Column("first_seen", BigInteger, nullable=False),
+    Column("last_seen", BigInteger, nullable=False),
+    Column("direction", Text, nullable=False),
+    Column("region", Text),
+    Column("box", JSON, nullable=False),
+    Column("closed", Boolean, nullable=False),
+    Column("has_pictures", Boolean, nullable=False),
+    Column("matches", JSON, nullable=False),
+    Column("role", Text),
+    Column("site", Text),
+    # An entry's pass is also its visit.
+    Column("visit", Text),
+    Column("exit_id", Text),
+    Column("exited", BigInteger),
+    Index("passes_by_time", "first_seen", "id"),
+    Index("passes_by_text", "text", "first_seen", "id"),
+    Index("passes_by_look", "look", "first_seen", "id"),
+    Index("passes_by_camera", "camera", "first_seen", "id"),
+    Index("passes_by_visit", "visit", "first_seen", "id"),
+)
+
+# Every three characters in a row of every pass, so that a partial search reads only likely rows.
+trigrams = Table(
+    "trigrams",
+    metadata,
+    Column("trigram", Text, primary_key=True),
+    Column("first_seen", BigInteger, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("folded", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("id", ForeignKey("passes.id", ondelete="CASCADE"), primary_key=True),
+    Column("crop", LargeBinary, nullable=False),
+    Column("picture", LargeBinary),
+)
+
+lists = Table(
+    "lists",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("look_alikes", Boolean, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("list_id", ForeignKey("lists.id", ondelete="CASCADE"), nullable=False),
+    Column("plate", Text, nullable=False),
+    Column("look", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("valid_from", BigInteger),
+    Column("valid_until", BigInteger),
+    Column("schedule", Text, nullable=False),
+    Index("entries_by_look", "look"),
+    Index("entries_by_list", "list_id", "id"),
+    sqlite_autoincrement=True,
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("target", Text, nullable=False),
+    Column("pass_id", ForeignKey("passes.id", ondelete="CASCADE"), nullable=False),
+    Column("event", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Column("due", BigInteger, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    UniqueConstraint("pass_id", "event", "target", name="outbox_once"),
+    Index("outbox_by_due", "target", "due", "id"),
+    sqlite_autoincrement=True,
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("created", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("seal", Text, nullable=False),
+    Column("token_id", ForeignKey("tokens.id", ondelete="CASCADE")),
+    Column("expires", BigInteger, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("time", BigInteger, nullable=False),
+    Column("who", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("plate", Text),
+    Column("detail", JSON, nullable=False),
+    Index("audit_by_plate", "plate", "time"),
+    sqlite_autoincrement=True,
+)
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def now() -> int:
+    return time_ns() // 10**6
+
+
+def stamp(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def moment_of(milliseconds: int) -> datetime:
+    return _EPOCH + milliseconds * _MILLISECOND
