@@ -64,9 +64,13 @@ def recorder(path: Path, rate: float) -> Iterator[OnFrame]:
         image = to_colour(open_picture(picture))
         draw_plates(image, plates)
         if began is None:
-            began, stream.width, stream.height = moment, image.width // 2 * 2, image.height // 2 * 2
+            began, stream.cctx.width, stream.cctx.height = (
+                moment,
+                image.width // 2 * 2,
+                image.height // 2 * 2,
+            )
         frame = av.VideoFrame.from_image(
-            image.resize((stream.width, stream.height), Image.Resampling.BOX)
+            image.resize((stream.cctx.width, stream.cctx.height), Image.Resampling.BOX)
         )
         frame.pts = latest = max(latest + 1, round((moment - began) * 1000))
         frame.time_base = stream.time_base

@@ -9,7 +9,7 @@ from sqlalchemy import delete, select
 from platestream_serve.api.guard import COOKIE, token_in
 from platestream_serve.api.site import Here, Number, Who, found
 from platestream_serve.store import audit, schema
-from platestream_serve.store.records import Page
+from platestream_serve.store.records import Given, Page
 from platestream_serve.store.schema import moment_of, tokens
 from platestream_serve.tokens import SESSION_SECONDS, create_token
 from platestream_shared.config import Name
@@ -43,7 +43,7 @@ def log_out(request: Request, response: Response, site: Here) -> None:
     response.delete_cookie(COOKIE)
 
 
-class NewToken(Model):
+class NewToken(Given):
     name: Name
     role: Literal["read", "upload"]
 

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, select
 from platestream_serve.api.guard import identify
 from platestream_serve.api.site import Here, Site, Who, found
 from platestream_serve.store import audit, deletion, passes, schema, visits
-from platestream_serve.store.records import Page, PlateText, StoredPass
+from platestream_serve.store.records import Given, Page, PlateText, StoredPass
 from platestream_serve.store.search import Filter, Paging, Search
 from platestream_serve.tokens import Caller
 from platestream_shared.config import Name
@@ -102,7 +102,7 @@ def image(site: Here, id: Id, kind: Literal["picture", "crop"]) -> Response:
     return Response(data, media_type=media_type)
 
 
-class Correction(Model):
+class Correction(Given):
     text: PlateText
 
 

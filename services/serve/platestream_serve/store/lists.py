@@ -9,17 +9,16 @@ from pydantic import AfterValidator, Field, model_validator
 from sqlalchemy import Connection, insert, select
 
 from platestream_serve.store import schedules
-from platestream_serve.store.records import Match, Notice, PlateText, look_of
+from platestream_serve.store.records import Given, Match, Notice, PlateText, look_of
 from platestream_serve.store.schema import entries, lists, stamp
 from platestream_shared.config import Name
 from platestream_shared.messages import PassEvent
-from platestream_shared.results import Model
 
 _YEAR_FIRST = re.compile(r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)(?:[ T](?P<time>.+))?")
 _DOTTED = re.compile(r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})(?: (?P<time>.+))?")
 
 
-class NewList(Model):
+class NewList(Given):
     name: Name
     kind: Literal["allow", "watch"]
     look_alikes: bool = False
@@ -54,7 +53,7 @@ Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 When = Annotated[Line, AfterValidator(_checked_moment)]
 
 
-class NewEntry(Model):
+class NewEntry(Given):
     plate: PlateText
     label: Line = ""
     valid_from: When | None = None

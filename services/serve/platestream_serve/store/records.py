@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from sqlalchemy import Row
 
 from platestream_serve.store.schema import moment_of
@@ -30,6 +30,12 @@ def _plate(typed: str) -> str:
 
 
 PlateText = Annotated[str, Field(max_length=64), AfterValidator(_plate)]
+
+
+class Given(Model):
+    """What a request holds. FastAPI needs its schema at once."""
+
+    model_config = ConfigDict(defer_build=False)
 
 
 class Page(BaseModel, Generic[Item]):

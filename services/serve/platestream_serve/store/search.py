@@ -8,16 +8,15 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import Connection, Row, Select, Table, func, or_, select, tuple_
 
 from platestream_serve.store.passes import trigrams_of
-from platestream_serve.store.records import Page, PlateText, StoredPass, look_of
+from platestream_serve.store.records import Given, Page, PlateText, StoredPass, look_of
 from platestream_serve.store.schema import entries, lists, passes, stamp, trigrams
 from platestream_shared.alphabet import LETTERS, fold
 from platestream_shared.config import Name
-from platestream_shared.results import Model
 
 Moment = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
 
 
-class Paging(Model):
+class Paging(Given):
     after: Annotated[str, Field(pattern=r"^-?[0-9]{1,16}\.[0-9a-z]{1,64}$")] | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
 
@@ -34,7 +33,7 @@ class Paging(Model):
         return page, f"{page[-1].first_seen}.{page[-1].id}" if len(rows) > self.limit else None
 
 
-class Filter(Model):
+class Filter(Given):
     text: PlateText | None = None
     match: Literal["exact", "partial", "look-alike"] = "exact"
     camera: Name | None = None

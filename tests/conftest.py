@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from platestream import Reader
+from platestream_serve.store.database import Database
+from platestream_shared.streams.broker import Broker
+from tests.support.pipeline import leftovers
+from tests.support.servers import Postgres, RedisServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+for name in [
+    n for n in os.environ if n.startswith("PLATESTREAM_") and n != "PLATESTREAM_TEST_DATA"
+]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def reader():
+    return Reader()
+
+
+@pytest.fixture
+def redis(tmp_path):
+    """A Redis in which the test must leave nothing behind."""
+    with RedisServer(tmp_path) as server:
+        yield server
+        assert leftovers(Broker(server.url)) == []
+
+
+@pytest.fixture
+def broker(redis):
+    return Broker(redis.url)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    url = None if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+    database = Database.at(url, tmp_path / "data")
+    yield database
+    database.engine.dispose()

@@ -1,0 +1,132 @@
+"""Pieces of the pipeline for tests: messages, workers in threads, and a running `up`."""
+
+import threading
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from hashlib import md5
+
+import httpx
+import numpy as np
+import yaml
+
+from platestream_shared.engines import QUEUED_STAGES
+from platestream_shared.messages import Frame, Options, PassEvent, Raster, Shot, Sighting
+from platestream_shared.results import Candidate, Pass, Plate
+from platestream_shared.streams.broker import GROUP, stream
+from platestream_shared.streams.consumer import Consumer
+from platestream_shared.streams.worker import Worker
+from tests.support.basics import COMMAND, DAY, Process, free_port, until
+
+CROP = Raster.of(np.zeros((64, 192), np.uint8))
+TOKEN = "the-admin-token"
+
+
+def event(text, when=None, camera="gate", *, closed=False, recording=False, picture=None, **more):
+    moment = datetime.fromtimestamp(round(time.time() if when is None else when, 3), UTC)
+    fields = {
+        "id": md5(f"{text}{moment}{camera}".encode()).hexdigest()[:24],
+        "confidence": 0.99,
+        "confirmed": True,
+        "first_seen": moment,
+        "last_seen": moment,
+        "direction": "approaching",
+        "region": None,
+        "box": (179, 169, 261, 190),
+    }
+    vehicle = Pass(text=text, camera=camera, closed=closed, **fields | more)
+    return PassEvent(
+        vehicle=vehicle,
+        frame_key="key",
+        crop=CROP,
+        recording=recording,
+        picture=picture or DAY.read_bytes(),
+    )
+
+
+def seen(moment, *plates, camera="gate", **shot):
+    """A frame as it reaches `track`. A plate is (text, x), or (text, x, confidence)."""
+    frame = Frame(
+        source=camera,
+        captured_at=1e9 + moment,
+        options=Options(),
+        route=["track"],
+        camera=Shot(**{"name": camera, "key": repr(moment)} | shot),
+    )
+    for text, x, confidence in ((*plate, 0.99)[:3] for plate in plates):
+        quad = [(x, 300), (x + 120, 300), (x + 120, 330), (x, 330)]
+        frame.plates.append(
+            Plate(
+                text=text,
+                confidence=confidence,
+                confirmed=confidence > 0.95,
+                box=(round(x), 300, round(x) + 120, 330),
+                quad=quad,
+                region=None,
+                candidates=[Candidate(text=text, confidence=confidence)],
+            )
+        )
+        frame.sightings.append(
+            Sighting(quad=quad, aspect=4, width=120, score=1, cut_off=False, crop=CROP)
+        )
+    return frame
+
+
+def send(broker, stage, message, sender="pass:test"):
+    body = message if isinstance(message, bytes) else message.pack()
+    for command in broker.enqueue(broker.partition_of(sender), stage, sender, 0, body):
+        broker.redis.execute_command(*command)
+
+
+@contextmanager
+def working(broker, stages, handler, **consumer):
+    stop = threading.Event()
+    worker = Worker(Consumer(broker, stages, **consumer), handler)
+    thread = threading.Thread(target=worker.run, args=(stop,), daemon=True)
+    thread.start()
+    try:
+        yield worker
+    finally:
+        stop.set()
+        thread.join()
+
+
+def leftovers(broker):
+    """Everything but empty streams and what a camera or the roster keeps for a limited time."""
+    found, streams = [], {stream(p, s) for p in broker.partitions for s in QUEUED_STAGES}
+    for key in map(bytes.decode, broker.redis.scan_iter()):
+        if key in streams:
+            grouped = broker.redis.xinfo_groups(key)
+            if broker.redis.xlen(key) or (grouped and broker.redis.xinfo_consumers(key, GROUP)):
+                found.append(key)
+        elif (
+            not key.endswith((":state", ":preview", ":cameras", ":workers"))
+            or broker.redis.ttl(key) == -1
+        ):
+            found.append(key)
+    return found
+
+
+@contextmanager
+def system(folder, config=None, *flags):
+    """`platestream up`. Yields its process, with an admin's client as `api`."""
+    port = free_port()
+    (folder / "site.yaml").write_text(yaml.safe_dump(config or {}))
+    command = [*COMMAND, "up", "--config", folder / "site.yaml", "--data-dir", folder / "data"]
+    with (
+        Process(
+            [*command, "--port", port, *flags],
+            folder / f"up-{port}.log",
+            {"PLATESTREAM_TOKEN": TOKEN},
+        ) as up,
+        httpx.Client(
+            base_url=f"http://127.0.0.1:{port}",
+            headers={"Authorization": f"Bearer {TOKEN}"},
+            timeout=60,
+        ) as up.api,
+    ):
+        until(lambda: "Ready" in up.output or up.child.poll() is not None)
+        assert up.child.poll() is None, up.output
+        up.url, up.data = str(up.api.base_url), folder / "data"
+        up.redis = (up.data / "redis-address").read_text()
+        yield up

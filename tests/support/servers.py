@@ -1,0 +1,201 @@
+"""Real servers on loopback."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import av
+import redis
+
+from tests.support.basics import Process, free_port, listening, program, until
+
+SERVERS = {
+    "redis": ("redis-server", "main"),
+    "redis8": ("redis-server", "redis8"),
+    "valkey": ("valkey-server", "main"),
+}
+
+
+class RedisServer(Process):
+    def __init__(self, folder, *settings, kind="redis", sentinel=False):
+        self.port = free_port()
+        home = folder / f"redis-{self.port}"
+        home.mkdir()
+        usual = [] if sentinel else ["appendonly yes", 'save ""', "repl-diskless-sync-delay 0"]
+        lines = [f"port {self.port}", "bind 127.0.0.1", f'dir "{home}"', *usual, *settings]
+        (home / "conf").write_text("\n".join(lines) + "\n")
+        self.url, self.client = (
+            f"redis://127.0.0.1:{self.port}",
+            redis.Redis("127.0.0.1", self.port),
+        )
+        command = [program(*SERVERS[kind]), home / "conf", *["--sentinel"] * sentinel]
+        super().__init__(command, home / "log")
+
+    def start(self):
+        super().start()
+        listening(self.port)
+
+
+@contextmanager
+def sentinels(folder, kind="redis"):
+    """A master, a replica and three sentinels. Yields the address and the two servers."""
+    with ExitStack() as stack:
+        master = stack.enter_context(RedisServer(folder, kind=kind))
+        replica = stack.enter_context(
+            RedisServer(folder, f"replicaof 127.0.0.1 {master.port}", kind=kind)
+        )
+        until(lambda: replica.client.info()["master_link_status"] == "up")
+        settings = (
+            f"sentinel monitor main 127.0.0.1 {master.port} 2",
+            "sentinel down-after-milliseconds main 1000",
+            "sentinel failover-timeout main 3000",
+        )
+        guards = [
+            stack.enter_context(RedisServer(folder, *settings, kind=kind, sentinel=True))
+            for _ in range(3)
+        ]
+        until(
+            lambda: all(
+                g.client.sentinel_master("main")["num-other-sentinels"] == 2 for g in guards
+            )
+        )
+        hosts = ",".join(f"127.0.0.1:{guard.port}" for guard in guards)
+        yield f"redis+sentinel://{hosts}/main", [master, replica]
+
+
+@contextmanager
+def cluster(folder, kind="redis"):
+    """Three shards. Yields the address and the servers."""
+    with ExitStack() as stack:
+        buses = [free_port() for _ in range(3)]
+        shards = [
+            stack.enter_context(
+                RedisServer(folder, "cluster-enabled yes", f"cluster-port {bus}", kind=kind)
+            )
+            for bus in buses
+        ]
+        for shard, slots in zip(shards, [(0, 5460), (5461, 10922), (10923, 16383)], strict=True):
+            shard.client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+            shard.client.execute_command("CLUSTER", "MEET", "127.0.0.1", shards[0].port, buses[0])
+        until(
+            lambda: all(b"state:ok" in s.client.execute_command("CLUSTER", "INFO") for s in shards)
+        )
+        yield f"redis+cluster://127.0.0.1:{shards[0].port}", shards
+
+
+class Postgres:
+    def __init__(self):
+        # PostgreSQL refuses to run as root.
+        self._as = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}
+        self.port, self._made, initdb = free_port(), 0, program("initdb")
+        self.home = Path(tempfile.mkdtemp())
+        if self._as:
+            shutil.chown(self.home, "postgres")
+        self._run(initdb, "-U", "test", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        self.start()
+
+    def _run(self, *command):
+        subprocess.run(
+            [*command, "-D", self.home], check=True, stdout=subprocess.DEVNULL, **self._as
+        )
+
+    def start(self):
+        options = f"-p {self.port} -k {self.home} -c fsync=off"
+        self._run(program("pg_ctl"), "start", "-o", options, "-l", self.home / "log")
+
+    def stop(self):
+        self._run(program("pg_ctl"), "stop", "-m", "immediate")
+
+    def new_database(self):
+        self._made += 1
+        login = ["-h", "127.0.0.1", "-p", str(self.port), "-U", "test"]
+        subprocess.run([program("createdb"), *login, f"db{self._made}"], check=True)
+        return f"postgresql://test@127.0.0.1:{self.port}/db{self._made}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.home)
+
+
+@contextmanager
+def http_server(answer):
+    """Calls `answer` with each request's handler. Yields the address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            with suppress(OSError):
+                answer(self)
+
+        do_POST = do_GET
+
+        def reply(self, status, body=b"", kind="text/plain"):
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", free_port()), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+class RtspServer(Process):
+    """mediamtx, with video files played into it in a loop, as cameras would."""
+
+    def __init__(self, folder):
+        self.port, self._done = free_port(), threading.Event()
+        off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
+        (folder / "mediamtx.yml").write_text(
+            f"rtspAddress: 127.0.0.1:{self.port}\nrtspTransports: [tcp]\n{off}paths:\n  all_others:\n"
+        )
+        command = [program("mediamtx"), folder / "mediamtx.yml"]
+        super().__init__(command, folder / "mediamtx.log", cwd=folder)
+
+    def play(self, name, video):
+        url = f"rtsp://127.0.0.1:{self.port}/{name}"
+        threading.Thread(target=self._publish, args=(url, video), daemon=True).start()
+        return url
+
+    def _publish(self, url, video):
+        while not self._done.wait(0.2):
+            with (
+                suppress(av.FFmpegError),
+                av.open(video) as source,
+                av.open(url, "w", "rtsp", options={"rtsp_transport": "tcp"}, timeout=2) as sink,
+            ):
+                recorded = source.streams.video[0]
+                sent, began, offset = sink.add_stream_from_template(recorded), time.monotonic(), 0
+                while not self._done.is_set():
+                    source.seek(0)
+                    for packet in (p for p in source.demux(recorded) if p.dts is not None):
+                        packet.pts, packet.dts, packet.stream = (
+                            packet.pts + offset,
+                            packet.dts + offset,
+                            sent,
+                        )
+                        if self._done.wait(
+                            began + float(packet.dts * recorded.time_base) - time.monotonic()
+                        ):
+                            return
+                        sink.mux(packet)
+                    offset += recorded.duration
+
+    def stop(self):
+        self._done.set()
+        return super().stop()

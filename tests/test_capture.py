@@ -1,0 +1,215 @@
+"""Cameras of every kind, through their failures."""
+
+import threading
+import time
+from contextlib import contextmanager
+from itertools import islice
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from platestream_capture import outbox
+from platestream_capture.feed import Feed
+from platestream_capture.motion import MotionGate
+from platestream_shared.config import Camera
+from platestream_shared.messages import Options
+from platestream_shared.pictures import decode
+from tests.support.basics import DAY, DAY_PLATE, PLATES, SAMPLES, program, rows, run, until
+from tests.support.servers import RtspServer, http_server
+
+JPEG = DAY.read_bytes()
+
+
+@contextmanager
+def capturing(source, data_dir=None, **settings):
+    """Yields the feed, and a list that fills with the pictures it sends."""
+    feed = Feed(
+        Camera(name="gate", source=str(source), **settings), Options(), threading.Event(), data_dir
+    )
+    pictures = []
+
+    def pump():
+        for captured in feed.forever():
+            if captured.on_sent:
+                captured.on_sent()
+            if captured.frame.picture:
+                pictures.append(captured.frame.picture)
+
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    try:
+        yield feed, pictures
+    finally:
+        feed.stop.set()
+        thread.join()
+
+
+def still_video(path, codec):
+    with av.open(path, "w") as file:
+        options = {"g": "5", "bf": "0", "preset": "ultrafast", "x265-params": "log-level=none"}
+        video = file.add_stream(codec, 10, options, width=480, height=270)
+        for _ in range(10):
+            file.mux(video.encode(av.VideoFrame.from_image(Image.open(DAY))))
+        file.mux(video.encode())
+    return path
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_rtsp_is_read_and_recovers_from_restarts(tmp_path, reader, codec):
+    with RtspServer(tmp_path) as server:
+        with capturing(server.play("gate", still_video(tmp_path / "v.mp4", codec))) as (
+            feed,
+            pictures,
+        ):
+            for _ in range(2):
+                pictures.clear()
+                assert reader.read(until(lambda: pictures)[0])[0].text == DAY_PLATE
+                server.kill()
+                until(lambda: feed.health.state == "down")
+                server.start()
+        assert feed.health.reconnects >= 2
+
+
+def snapshot(request):
+    request.reply(200, JPEG, "image/jpeg")
+
+
+def mjpeg(request):
+    request.send_response(200)
+    request.send_header("Content-Type", "multipart/x-mixed-replace; boundary=next")
+    request.end_headers()
+    while True:
+        head = f"--next\r\nContent-Type: image/jpeg\r\nContent-Length: {len(JPEG)}\r\n\r\n"
+        request.wfile.write(head.encode() + JPEG + b"\r\n")
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize(
+    ("camera", "path"), [(snapshot, "/snap.jpg"), (snapshot, "/cgi?a=1"), (mjpeg, "/video")]
+)
+def test_http_cameras(reader, camera, path):
+    with http_server(camera) as url, capturing(url + path, rate=20) as (feed, pictures):
+        until(lambda: len(pictures) > 2)
+    assert reader.read(pictures[-1])[0].text == DAY_PLATE
+    assert feed.health.reconnects == 0
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [lambda r: r.reply(401), lambda r: r.reply(200, b"garbage" * 999), lambda r: None],
+    ids=range(3),
+)
+def test_a_failing_camera_is_retried_and_its_password_is_told_to_nobody(tmp_path, caplog, answer):
+    with http_server(answer) as url:
+        source = url.replace("//", "//admin:s3cret@") + "/?usr=admin&pwd=s3cret"
+        with capturing(source) as (feed, _):
+            until(lambda: feed.health.reconnects > 1)
+        (tmp_path / "c.yaml").write_text(f"cameras: [{{name: gate, source: '{source}'}}]")
+        doctor = run("doctor", "--config", "c.yaml", status=1, cwd=tmp_path)
+        watch = run("watch", source, status=2)
+    assert "FIX  camera gate" in doctor.stdout and "ok   models" in doctor.stdout
+    assert "is down" in caplog.text
+    assert (
+        "s3cret"
+        not in caplog.text
+        + feed.health.model_dump_json()
+        + doctor.stdout
+        + doctor.stderr
+        + watch.stderr
+    )
+
+
+def test_a_camera_that_stalls_is_given_up(monkeypatch):
+    monkeypatch.setattr("platestream_capture.video.OPEN_SECONDS", 0.3)
+    with http_server(lambda _: time.sleep(3)) as url, capturing(url) as (feed, _):
+        assert until(lambda: feed.health.problem) == "it does not answer in time"
+
+
+def test_a_missing_usb_camera_is_reported():
+    with capturing("/dev/video63") as (feed, _):
+        assert until(lambda: feed.health.problem)
+
+
+def test_a_scanner(tmp_path, monkeypatch):
+    program("scanimage")
+    (tmp_path / "dll.conf").write_text("test\n")
+    monkeypatch.setenv("SANE_CONFIG_DIR", str(tmp_path))
+    with capturing("sane:test") as (_, pictures):
+        assert min(decode(until(lambda: pictures)[0]).shape) > 100
+
+
+def test_uploads_wait_until_whole_and_a_restart_neither_skips_nor_repeats(tmp_path):
+    (folder := tmp_path / "ftp").mkdir()
+    night, dusk = ((SAMPLES / name).read_bytes() for name in ("night.jpg", "dusk.jpg"))
+    (folder / "a.jpg").write_bytes(JPEG[:9000])
+    (folder / "b.JPG").write_bytes(night)
+    with capturing(folder, tmp_path) as (_, pictures):
+        until(lambda: pictures)
+        (folder / "a.jpg").write_bytes(JPEG)
+        until(lambda: len(pictures) > 1)
+    assert pictures == [night, JPEG]
+    (folder / "c.jpg").write_bytes(dusk)
+    with capturing(folder, tmp_path) as (_, pictures):
+        assert until(lambda: pictures) == [dusk]
+
+
+def test_live_frames_are_shed_oldest_first_and_counted(monkeypatch):
+    monkeypatch.setattr(outbox, "LIVE_SECONDS", 0.3)
+    camera = Camera(name="gate", source=str(SAMPLES / "traffic.mp4"), loop=True, rate=10)
+    queue = outbox.Outbox(feed := Feed(camera, Options(), threading.Event()))
+    first = queue.oldest(30)
+    until(lambda: feed.health.shed > 2)
+    feed.stop.set()
+    assert queue.oldest(30).frame.captured_at > first.frame.captured_at
+
+
+def test_a_file_is_never_shed_and_keeps_its_own_time():
+    camera = Camera(name="gate", source=str(SAMPLES / "traffic.mp4"))
+    times = [
+        picture.time for picture in islice(Feed(camera, Options(), threading.Event()).pictures(), 6)
+    ]
+    assert np.diff(times) == pytest.approx(0.2, abs=1e-3)
+
+
+def test_the_motion_gate_ignores_grain_and_masks_but_not_a_slow_distant_plate():
+    random = np.random.default_rng(0)
+    gate = MotionGate(
+        Camera(name="a", source="b", masks=[[(0, 0), (0.3, 0), (0.3, 0.1), (0, 0.1)]])
+    )
+
+    def opens(number, plate_at):
+        frame = random.normal(100, 4, (360, 640)).astype(np.uint8)
+        frame[5:25, 10:150] = number * 90 % 255
+        frame[200:212, plate_at : plate_at + 44] = 200
+        return gate.opens(frame, number / 5)
+
+    assert [opens(n, 300) for n in range(20)][5:] == [False] * 15
+    assert any(opens(20 + n, 300 + n // 3) for n in range(15))
+
+
+def test_watch_prints_each_vehicle_once_and_draws_a_video(tmp_path):
+    passes = rows(
+        run("watch", SAMPLES / "traffic.mp4", "--json", "--annotate", tmp_path / "out.mp4")
+    )
+    assert [(row["text"], row["confirmed"]) for row in passes] == [
+        (text, True) for text in PLATES.values()
+    ]
+    with av.open(tmp_path / "out.mp4") as video:
+        assert sum(1 for _ in video.decode(video=0)) > 50
+
+
+def test_zones_and_masks_belong_to_their_camera(tmp_path):
+    (tmp_path / "c.yaml").write_text("""
+cameras:
+  - {name: open, source: v.mp4}
+  - {name: masked, source: v.mp4, masks: [[[0, 0.5], [1, 0.5], [1, 1], [0, 1]]]}
+  - {name: elsewhere, source: v.mp4, zones: [[[0, 0], [1, 0], [1, 0.4]]]}
+""")
+    still_video(tmp_path / "v.mp4", "libx264")
+    found = [
+        len(rows(run("watch", name, "--config", tmp_path / "c.yaml", "--json")))
+        for name in ("open", "masked", "elsewhere")
+    ]
+    assert found == [1, 0, 0]

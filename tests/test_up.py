@@ -1,0 +1,76 @@
+"""The whole system, from a camera to a webhook."""
+
+import json
+import os
+import shutil
+import signal
+import stat
+from pathlib import Path
+
+from platestream_serve.tokens import admin_token
+from tests.support.basics import DAY, DAY_PLATE, PLATES, SAMPLES, rows, run, until
+from tests.support.pipeline import system
+from tests.test_notify import receiver
+
+
+def children(up):
+    ids = Path(f"/proc/{up.child.pid}/task/{up.child.pid}/children").read_text().split()
+    return {int(id): Path(f"/proc/{id}/cmdline").read_text().replace("\0", " ") for id in ids}
+
+
+def test_up_gives_watch_s_passes_opens_a_gate_heals_and_leaves_nothing_behind(tmp_path):
+    (tmp_path / "ftp").mkdir()
+    video = SAMPLES / "traffic.mp4"
+    with receiver() as (url, received, _):
+        config = {
+            "cameras": [
+                {"name": video.name, "source": str(video)},
+                {"name": "ftp", "source": "ftp"},
+            ],
+            "webhooks": [{"name": "gate", "url": f"{url}/gate", "secret": "s", "only": "allowed"}],
+            "upload_rate": 0.01,
+        }
+        with system(tmp_path, config) as up:
+
+            def recorded():
+                items = up.api.get("/v1/passes", params={"camera": video.name}).json()["items"]
+                return [item for item in reversed(items) if item["closed"]]
+
+            until(lambda: len(recorded()) == len(PLATES))
+            watched = rows(run("watch", video, "--json"))
+            assert [{name: item[name] for name in watched[0]} for item in recorded()] == watched
+
+            first = children(up)
+            for id, command in first.items():
+                if "capture" not in command and "serve " not in command:
+                    os.kill(id, signal.SIGKILL)
+            staff = up.api.post("/v1/lists", json={"name": "staff", "kind": "allow"}).json()
+            up.api.post(f"/v1/lists/{staff['id']}/entries", json={"plate": DAY_PLATE})
+            assert [
+                up.api.post("/v1/read", content=DAY.read_bytes()).status_code for _ in "ab"
+            ] == [200, 429]
+            until(
+                lambda: all(
+                    stage["workers"] for stage in up.api.get("/v1/pipeline").json()["stages"]
+                )
+            )
+            shutil.copy(DAY, tmp_path / "ftp")
+            assert json.loads(until(lambda: received.get("gate"))[0][1])["pass"]["camera"] == "ftp"
+
+            assert "ftp" in run("status", "--data-dir", up.data).stdout
+            assert "another `up`" in run("up", "--data-dir", up.data, status=2).stderr
+            last = children(up)
+            up.child.send_signal(signal.SIGINT)
+            assert up.child.wait(60) == 0
+    assert len(last) == len(first)
+    assert not any(Path(f"/proc/{id}").exists() for id in last)
+    assert not Path(up.redis.removeprefix("unix://")).parent.exists()
+    assert not any(text in up.output for text in PLATES.values())
+    with system(tmp_path) as up:
+        assert len(up.api.get("/v1/passes").json()["items"]) == len(PLATES) + 1
+
+
+def test_the_first_start_makes_a_token_that_only_its_owner_can_read(tmp_path):
+    token, place = admin_token(tmp_path / "data")
+    assert len(token) >= 32 and admin_token(tmp_path / "data") == (token, place)
+    assert stat.S_IMODE(Path(place).stat().st_mode) == 0o600
