@@ -16,6 +16,11 @@ check: .venv/dev .venv/train
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The passwords for Compose and Kubernetes.
+.env:
+	umask 077 && for name in PLATESTREAM_TOKEN REDIS_PASSWORD POSTGRES_PASSWORD GRAFANA_PASSWORD; do \
+		echo "$$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"; done > $@
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 

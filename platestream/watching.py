@@ -20,6 +20,7 @@ from platestream_shared.results import Plate
 from platestream_shared.stages import advance
 from platestream_track.tracker import Tracker
 
+MILLISECOND = Fraction(1, 1000)
 OnFrame = Callable[[bytes, float, list[Plate]], None]
 
 
@@ -56,7 +57,7 @@ def recorder(path: Path, rate: float) -> Iterator[OnFrame]:
         stream = container.add_stream(
             "libx264", Fraction(rate).limit_denominator(1000), {"preset": "veryfast"}
         )
-    stream.codec_context.time_base = stream.time_base = Fraction(1, 1000)
+    stream.cctx.time_base = MILLISECOND
     began, latest = None, -1
 
     def write(picture: bytes, moment: float, plates: list[Plate]) -> None:
@@ -73,7 +74,7 @@ def recorder(path: Path, rate: float) -> Iterator[OnFrame]:
             image.resize((stream.cctx.width, stream.cctx.height), Image.Resampling.BOX)
         )
         frame.pts = latest = max(latest + 1, round((moment - began) * 1000))
-        frame.time_base = stream.time_base
+        frame.time_base = MILLISECOND
         container.mux(stream.encode(frame))
 
     with container:

@@ -48,7 +48,7 @@ def capturing(source, data_dir=None, **settings):
 
 def still_video(path, codec):
     with av.open(path, "w") as file:
-        options = {"g": "5", "bf": "0", "preset": "ultrafast", "x265-params": "log-level=none"}
+        options = {"g": "5", "bf": "0", "preset": "ultrafast"}
         video = file.add_stream(codec, 10, options, width=480, height=270)
         for _ in range(10):
             file.mux(video.encode(av.VideoFrame.from_image(Image.open(DAY))))
@@ -135,6 +135,7 @@ def test_a_missing_usb_camera_is_reported():
 def test_a_scanner(tmp_path, monkeypatch):
     program("scanimage")
     (tmp_path / "dll.conf").write_text("test\n")
+    (tmp_path / "test.conf").write_text("resolution 50.0\n")
     monkeypatch.setenv("SANE_CONFIG_DIR", str(tmp_path))
     with capturing("sane:test") as (_, pictures):
         assert min(decode(until(lambda: pictures)[0]).shape) > 100
@@ -196,6 +197,7 @@ def test_watch_prints_each_vehicle_once_and_draws_a_video(tmp_path):
     assert [(row["text"], row["confirmed"]) for row in passes] == [
         (text, True) for text in PLATES.values()
     ]
+    assert {row["direction"] for row in passes} == {"right"}
     with av.open(tmp_path / "out.mp4") as video:
         assert sum(1 for _ in video.decode(video=0)) > 50
 

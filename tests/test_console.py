@@ -100,7 +100,7 @@ def test_passes_arrive_live_and_one_is_explained_corrected_and_erased(up, page):
     expect(page.locator("dl")).to_contain_text("Read asB99BMX")
     look(page, "pass")
     page.get_by_role("button", name="Erase this plate").click()
-    expect(page.get_by_role("alert")).to_have_text("Erased 1 passes.")
+    expect(page.get_by_role("alert")).to_have_text("Passes erased: 1")
 
 
 def test_search_export_and_visits(up, page):

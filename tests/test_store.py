@@ -117,7 +117,8 @@ def test_searches_agree_with_a_plain_reading_of_them(database):
         ids = []
         with database.reading() as connection:
             while True:
-                ids += [item.id for item in (page := search.run(connection)).items]
+                page = search.run(connection)
+                ids += [item.id for item in page.items]
                 if not page.next:
                     break
                 search.after = page.next

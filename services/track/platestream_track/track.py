@@ -78,8 +78,8 @@ class Track(Model):
     """Where it has stayed near, and since when."""
     evidence: Evidence
     votes: Votes
-    whole: bool = False
-    """It was once seen clear of the frame's edge."""
+    whole: tuple[Spot, Spot] | None = None
+    """Where it was first and last seen clear of the frame's edge."""
     visible: bool = True
     announced: bool = False
     beside: list[str] = []
@@ -102,7 +102,9 @@ class Track(Model):
 
     def add(self, read: Read) -> None:
         self.votes.add(read.plate, read.weight)
-        self.whole |= not read.sighting.cut_off
+        if not read.sighting.cut_off:
+            spots = sorted([*(self.whole or ()), read.spot], key=lambda spot: spot.time)
+            self.whole = spots[0], spots[-1]
         self.evidence = max(self.evidence, _evidence(read), key=self._worth)
         if read.spot.time >= self.last.time:
             self.before, self.last, self.visible = self.last, read.spot, True
@@ -171,11 +173,12 @@ class Track(Model):
         return -self.errors(evidence.text), evidence.quality
 
     def _direction(self) -> Direction:
-        growth = math.log(self.last.width / self.first.width)
-        across, down = self.last.x - self.first.x, self.last.y - self.first.y
+        first, last = self.whole or (self.first, self.last)
+        growth = math.log(last.width / first.width)
+        across, down = last.x - first.x, last.y - first.y
         if abs(growth) > 0.25:
             return "approaching" if growth > 0 else "leaving"
-        if max(abs(across), 2 * abs(down)) < self.last.width:
+        if max(abs(across), 2 * abs(down)) < last.width:
             return "stationary"
         if abs(across) > 2 * abs(down):
             return "right" if across > 0 else "left"

@@ -106,7 +106,7 @@ class Tracker(Model):
 def _credible(track: Track) -> bool:
     agreeing = track.votes.agreeing
     repeated = track.still or agreeing.support >= LEAST_SUPPORT
-    return repeated and track.whole and agreeing.confidence >= LEAST_CONFIDENCE
+    return repeated and bool(track.whole) and agreeing.confidence >= LEAST_CONFIDENCE
 
 
 def _trace(track: Track) -> Trace:

@@ -91,7 +91,7 @@ def explanation(site: Here, id: Id) -> HTMLResponse:
         vehicle = found(passes.find(connection, id), "pass")
         picture = found(passes.image(connection, id, "picture"), "picture")
     camera = site.cameras.get(vehicle.camera)
-    page = site.insight.explain(vehicle.text, picture, camera.region if camera else None)
+    page = site.insight.explain(vehicle.read_text, picture, camera.region if camera else None)
     return HTMLResponse(page, headers={"Content-Security-Policy": PAGE_POLICY})
 
 

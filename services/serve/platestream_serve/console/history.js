@@ -4,7 +4,7 @@ import { button, choice, crop, facts, field, fill, form, h, paged, percent, pict
 
 const SHOWN_LIVE = 48;
 const goTo = (page) => (query) => {
-  location.hash = `${page}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
+  history.pushState(null, "", `#${page}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`);
   redraw();
 };
 
@@ -66,7 +66,7 @@ export async function pass({ id }) {
   const correct = (json) => call("PATCH", `passes/${id}`, { json }).then(redraw);
   const erase = async () => {
     if (!confirm(`Delete every pass and picture of ${seen.text}, for good?`)) return;
-    say(`Erased ${(await call("DELETE", `plates/${encodeURIComponent(seen.text)}`)).passes} passes.`);
+    say(`Passes erased: ${(await call("DELETE", `plates/${encodeURIComponent(seen.text)}`)).passes}`);
     location.hash = "search";
   };
   const changes = form("Correct", correct, field("The right text", "text", { value: seen.text, required: true }));

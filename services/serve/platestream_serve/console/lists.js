@@ -30,7 +30,7 @@ export async function list({ id, query }) {
     const body = new FormData();
     body.set("file", file);
     const { rows, added } = await call("POST", `${path}/import`, { body, query: { replace } });
-    say(`Read ${rows} rows, of which ${added} were new.`);
+    say(`Rows read: ${rows}. New to the list: ${added}.`);
     redraw();
   };
   const remove = async () => {

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: platestream
+    folder: platestream
+    options: {path: /etc/grafana/dashboards}

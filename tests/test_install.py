@@ -1,0 +1,36 @@
+"""The package as users get it."""
+
+import shlex
+import shutil
+import sys
+
+from platestream_shared.stages import MODEL_FILES
+from tests.support.basics import DAY, DAY_PLATE, PLATES, ROOT, run
+
+
+def test_the_image_s_install_steps_give_a_program_that_works_outside_the_checkout(tmp_path):
+    source, target = tmp_path / "source", tmp_path / "platestream"
+    source.mkdir()
+    for name in (
+        line[1:] for line in (ROOT / ".dockerignore").read_text().split() if line[0] == "!"
+    ):
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    build_stage = (ROOT / "Dockerfile").read_text().split("\nFROM ")[0]
+    for step in (line[4:] for line in build_stage.splitlines() if line.startswith("RUN ")):
+        first, *rest = shlex.split(step.replace("/opt/platestream", str(target)))
+        run(*rest, command=[sys.executable if first == "python" else first], cwd=source)
+    shutil.rmtree(source)
+    installed = {"command": [target / "bin" / "platestream"], "cwd": tmp_path}
+    assert DAY_PLATE in run("read", DAY, "--annotate", "drawn", **installed).stdout
+    assert run("explain", DAY, **installed).stdout == "day.html\n"
+    assert "up to date" in run("migrate", **installed).stdout
+    (packages,) = target.glob("lib/*/site-packages")
+    assert not any((packages / name).exists() for name in ("shared", "services", "torch"))
+    assert (packages / "platestream_serve" / "console" / "main.js").exists()
+    models = {file.name: file.stat().st_size for file in packages.glob("platestream_*/models/*")}
+    assert set(models) == set(MODEL_FILES) and sum(models.values()) < 10**7
+
+
+def test_the_demo_prints_every_sample_s_plate():
+    printed = run(ROOT / "samples" / "demo.py", command=[sys.executable]).stdout
+    assert all(plate in printed for plate in PLATES.values())
