@@ -108,7 +108,7 @@ def on_loopback(services, postgres, folder, webhook, extra=()):
                     Process(command, folder / f"{name}.log", environment, cwd=folder)
                 )
             )
-        stack.callback(lambda: [process.child.terminate() for process in running])
+        stack.callback(lambda: [process.terminate() for process in running])
         token = {"Authorization": f"Bearer {services['serve']['environment']['PLATESTREAM_TOKEN']}"}
         shutil.copy(DAY, folder / "ftp")
 

@@ -70,6 +70,7 @@ class Process:
         self.start()
 
     def start(self):
+        self._running = True
         with self.log.open("ab") as log:
             self.child = subprocess.Popen(
                 self.command, stdout=log, stderr=log, env=self.env, **self.more
@@ -79,8 +80,14 @@ class Process:
         self.child.kill()
         self.child.wait()
 
+    def terminate(self):
+        """Only once: a second signal could hit it after it has put its handlers away."""
+        if self._running:
+            self._running = False
+            self.child.terminate()
+
     def stop(self):
-        self.child.terminate()
+        self.terminate()
         try:
             return self.child.wait(30)
         finally:
@@ -124,6 +131,6 @@ def workers(url, folder, *groups, flags=(), prefix=()):
         yield started
     finally:
         for process in started:
-            process.child.terminate()
+            process.terminate()
         for process in started:
             process.stop()
