@@ -1,7 +1,7 @@
 """The likeliest texts in a network's per-step probabilities."""
 
 from collections import defaultdict
-from heapq import nlargest
+from itertools import islice
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from platestream_shared.alphabet import ALPHABET
 from platestream_shared.arrays import Floats
 from platestream_shared.messages import Hypotheses
 
-BEAM = 8
-NEGLIGIBLE = 0.002
+BEAM, STATES = 8, 10
+NEGLIGIBLE = 0.004
 
 
 def beam_search(steps: Floats) -> Hypotheses:
@@ -35,10 +35,11 @@ def beam_search(steps: Floats) -> Hypotheses:
             for character, p in choices:
                 held = printing and text[-1] == character
                 grown[text if held else text + character, bool(character)] += so_far * p
-        crowded = len(grown) > 2 * BEAM
-        beam = (
-            dict(nlargest(2 * BEAM, grown.items(), key=lambda item: item[1])) if crowded else grown
-        )
+        beam = grown
+        if len(grown) > 2:
+            chances = sorted(grown.values(), reverse=True)[:STATES]
+            least = max(chances[-1], NEGLIGIBLE * chances[0])
+            beam = dict(islice(((s, p) for s, p in grown.items() if p >= least), 2 * STATES))
     texts: dict[str, float] = defaultdict(float)
     for (text, _), p in beam.items():
         texts[text] += p * silence

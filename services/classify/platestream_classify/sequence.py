@@ -14,6 +14,8 @@ from platestream_shared.stages import Resources
 
 INPUT_SIZE = (128, 48)
 DOUBTFUL = 0.9
+HOPELESS = 0.2
+"""What looks less like a plate than this is not spelled out."""
 # (top, bottom, left, right) to trim from a doubtful crop. The views err differently.
 SECOND_LOOKS = ((5, 5, 0, 0), (2, 2, 4, 4), (0, 4, 0, 3))
 BATCH = 8  # more would leave the cache, and keep the memory
@@ -45,7 +47,10 @@ class SequenceReader:
             rows = characters.reshape(len(batch), 2, -1, columns).swapaxes(2, 3)
             steps = softmax(rows.reshape(len(batch), 2 * columns, -1))
             scores = 1 / (1 + np.exp(-plate.mean((1, 2, 3), dtype=float)))
-            answers += zip(map(beam_search, steps), scores.tolist(), strict=True)
+            answers += [
+                (beam_search(own) if score > HOPELESS else [], score)
+                for own, score in zip(steps, scores.tolist(), strict=True)
+            ]
         return answers
 
     def _look_again(self, crop: Pixels, first: Hypotheses) -> Hypotheses:

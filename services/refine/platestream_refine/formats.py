@@ -4,6 +4,7 @@ import math
 import re
 import tomllib
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -52,6 +53,11 @@ class Shape:
     slots: Slots
     likelihood: float
     """Of any one text of this shape, given the region."""
+
+    @property
+    def odds(self) -> float:
+        """How much likelier than chance the shape makes a text."""
+        return self.likelihood * math.pow(len(DIGITS + LETTERS), len(self.slots))
 
 
 def _spell_out(entry: FormatEntry, sets: dict[str, str]) -> list[Slots]:
@@ -148,20 +154,27 @@ class Formats:
             among &= self._allowing[key]
         return among if text else 0
 
-    def likelihoods(self, shapes: int) -> dict[str, float]:
-        by_region: dict[str, float] = defaultdict(float)
-        while shapes:
-            index = shapes.bit_length() - 1
-            shapes ^= 1 << index
-            by_region[self._shapes[index].region] += self._shapes[index].likelihood
-        return by_region
+    def odds(self, shapes: int) -> float:
+        return sum(shape.odds for shape in self._each(shapes))
 
     def region(self, shapes: int) -> str | None:
         """The region that explains these shapes clearly better than the others do."""
-        odds = self.likelihoods(shapes)
-        return next(
-            (code for code, p in odds.items() if p >= SURE_REGION * sum(odds.values())), None
-        )
+        by_region: dict[str, float] = defaultdict(float)
+        for shape in self._each(shapes):
+            by_region[shape.region] += shape.likelihood
+        enough = SURE_REGION * sum(by_region.values())
+        return next((code for code, likelihood in by_region.items() if likelihood >= enough), None)
+
+    def _each(self, shapes: int) -> Iterator[Shape]:
+        while shapes:
+            index = shapes.bit_length() - 1
+            shapes ^= 1 << index
+            yield self._shapes[index]
+
+    @cached_property
+    def telling(self) -> int:
+        """The shapes that make a text likelier than chance. Those of chosen plates fit anything."""
+        return sum(1 << index for index, shape in enumerate(self._shapes) if shape.odds >= 1)
 
     @cached_property
     def _slots(self) -> dict[tuple[int, int], dict[str, int]]:

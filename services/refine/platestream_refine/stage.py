@@ -113,6 +113,7 @@ class Refine:
             for weighed, chance in zip(ranking, chances, strict=False)
             if chance >= LEAST_CANDIDATE
         ]
+        shapes = self.formats.fitting(candidates[0].text, fusion.shapes)
         sure = confidence >= scale.confirmed_from
         plate = Plate(
             text=candidates[0].text,
@@ -120,7 +121,7 @@ class Refine:
             confirmed=sure and not sighting.cut_off,
             box=_box(sighting, frame),
             quad=sighting.quad,
-            region=self.formats.region(self.formats.fitting(candidates[0].text, fusion.shapes)),
+            region=self.formats.region(shapes if fusion.hinted else shapes & self.formats.telling),
             candidates=candidates,
         )
         if sighting.cut_off:

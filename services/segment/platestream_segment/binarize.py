@@ -42,11 +42,15 @@ def following_light(crop: Pixels) -> Pixels:
 
 
 def has_light_text(crop: Pixels) -> bool:
-    """Characters are islands and their background is one sea, whichever is the lighter."""
+    """Characters are islands in one sea, take the lesser area, and stray furthest from the mean."""
     half = cv2.resize(crop, None, fx=1, fy=0.5, interpolation=cv2.INTER_AREA)
     light = cv2.compare(half, cv2.blur(half, (31, 13)), cv2.CMP_GT)
+    islands = _islands(light) - _islands(cv2.bitwise_not(light))
     minority = 0.5 - cv2.mean(_middle(light))[0] / 255
-    return _islands(light) - _islands(cv2.bitwise_not(light)) + 1.5 * minority > 0
+    detail = _middle(cv2.subtract(half, cv2.blur(half, (15, 9)), dtype=cv2.CV_32F))
+    squares = detail * detail
+    skew = cv2.mean(squares * detail)[0] / (cv2.mean(squares)[0] ** 1.5 + 1e-6)
+    return bool(islands + 2.5 * minority + 0.9 * skew > 0)  # weights fitted on training crops
 
 
 def _middle(picture: Pixels) -> Pixels:

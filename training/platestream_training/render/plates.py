@@ -65,16 +65,20 @@ class PlateRenderer:
         paper, ink = self._tones()
         sheet = Sheet.blank(between(3.6, 4.9), paper, random)
         left, right = between(0.03, 0.07), between(0.93, 0.975)
-        if random.random() < 0.65:
+        if random.random() < 0.55:
             self._band(sheet, left := between(0.07, 0.1))
             left += between(0.015, 0.04)
             if random.random() < 0.12:
                 sheet.fill((0.93, 0, 1, 1), random.randint(40, 110))
                 right = 0.91
-        elif random.random() < 0.4:
-            sheet.emblem((0.025, 0.15, 0.085, 0.55))
-            sheet.small_print(self.spell("ll"), (0.02, 0.6, 0.09, 0.88), ink)
-            left = 0.11
+        elif random.random() < 0.65:  # a coat of arms above the country's letters
+            start, end, split = between(0.015, 0.035), between(0.075, 0.11), between(0.5, 0.62)
+            draw = random.choice([sheet.emblem, sheet.shield, sheet.shield])
+            draw((start, between(0.1, 0.2), end, split))
+            sheet.small_print(
+                self.spell("ll"), (start, split + 0.04, end, between(0.82, 0.92)), ink
+            )
+            left = end + between(0.012, 0.035)
         line = self.spell(random.choice(EUROPEAN))
         area = (left, between(0.11, 0.2), right, between(0.8, 0.89))
         sheet.row(

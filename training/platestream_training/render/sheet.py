@@ -51,6 +51,23 @@ class Sheet:
             np.minimum(shape, cv2.resize(blotches, (16, 24))), area, self.random.randrange(256)
         )
 
+    def shield(self, area: Area) -> None:
+        shape, cross = np.zeros((2, 24, 16), np.uint8)
+        cv2.ellipse(shape, (8, 10), (8, 14), 0, 0, 180, 255, -1)
+        shape[:11] = cross[3:18, 7:9] = cross[6:8, 4:12] = cross[10:12, 3:13] = 255
+        self.stamp(shape, area, tone := self.random.randint(40, 140))
+        self.stamp(cross, area, min(255, tone + self.random.randint(30, 150)))
+
+    def stickers(self, area: Area) -> None:
+        """Two round ones, one above the other."""
+        left, top, right, bottom = area
+        inset, half = (right - left) * self.random.uniform(0, 0.2), (bottom - top) / 2
+        for upper in (top, top + half):
+            disc = cv2.circle(np.zeros((24, 24), np.uint8), (12, 12), 10, 255, -1)
+            cv2.circle(disc, (12, 12), self.random.randint(0, 7), self.random.randint(0, 200), -1)
+            place = (left + inset, upper, right - inset, upper + half)
+            self.stamp(disc, place, self.random.randint(50, 170))
+
     def border(self, inset: int, thickness: int, tone: int) -> None:
         height, width = self.pixels.shape
         corner = (width - 1 - inset, height - 1 - inset)
@@ -117,7 +134,8 @@ class Sheet:
         height = bottom - top
         if mark == "@":
             inset = height * self.random.uniform(0, 0.28)
-            self.emblem((left, top + inset, right, bottom - inset))
+            draw = self.random.choice([self.emblem, self.emblem, self.shield, self.stickers])
+            draw((left, top + inset, right, bottom - inset))
         elif mark == "/":
             self.stamp(np.eye(6, dtype=np.uint8)[::-1] * np.uint8(255), area, tone)
         for level in {"-": [0.5], "·": [0.5], ".": [0.93], ":": [0.3, 0.8]}.get(mark, []):
