@@ -1,5 +1,6 @@
-"""The kinds of array that stages pass around."""
+"""The kinds of array that stages pass around, and the arithmetic that several need."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,3 +20,12 @@ def softmax(logits: Floats) -> Floats:
     odds: Floats = np.exp(logits - logits.max(-1, keepdims=True))
     odds /= odds.sum(-1, keepdims=True)
     return odds
+
+
+def shared_area(first: Sequence[float], second: Sequence[float]) -> float:
+    """The part of the smaller box that lies in the other."""
+    width = min(first[2], second[2]) - max(first[0], second[0])
+    height = min(first[3], second[3]) - max(first[1], second[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    return width * height / min((b[2] - b[0]) * (b[3] - b[1]) for b in (first, second))

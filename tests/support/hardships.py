@@ -13,6 +13,7 @@ from platestream_training.labels import load_labels
 from tests.support.basics import DATA, ROOT
 
 SETS = ("eu", "us", "br", "cn", "two-row")
+DECOYS = ("clock", "badge", "sign", "grille", "fence")
 
 
 def _warped(pixels, matrix, size):

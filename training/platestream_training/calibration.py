@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from platestream_locate.geometry import bounds, shared_area
+from platestream_locate.geometry import bounds
 from platestream_refine.confidence import Calibration, Scale, evidence
 from platestream_refine.stage import Refine
 from platestream_shared.alphabet import fold
-from platestream_shared.arrays import Bools, Floats, Pixels
+from platestream_shared.arrays import Bools, Floats, Pixels, shared_area
 from platestream_shared.engines import Engine
 from platestream_shared.messages import Frame, Options, Raster, Sighting
 from platestream_shared.stages import Stage, advance

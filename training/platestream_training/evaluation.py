@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from platestream_locate.geometry import shared_area
 from platestream_shared.alphabet import fold
+from platestream_shared.arrays import shared_area
 from platestream_shared.results import Model, Plate, Result
 from platestream_training.labels import Labelled
 

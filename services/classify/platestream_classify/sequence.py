@@ -13,8 +13,8 @@ from platestream_shared.messages import Frame, Hypotheses, sightings_of
 from platestream_shared.stages import Resources
 
 INPUT_SIZE = (128, 48)
-DOUBTFUL = 0.9
-HOPELESS = 0.2
+ILLEGIBLE, DOUBTFUL = 0.02, 0.8
+HOPELESS = 0.1
 """What looks less like a plate than this is not spelled out."""
 # (top, bottom, left, right) to trim from a doubtful crop. The views err differently.
 SECOND_LOOKS = ((5, 5, 0, 0), (2, 2, 4, 4), (0, 4, 0, 3))
@@ -30,7 +30,7 @@ class SequenceReader:
         first_looks = self.read([sighting.crop.array for sighting in sightings])
         for sighting, (texts, score) in zip(sightings, first_looks, strict=True):
             sureness = sum(p for text, p in texts if fold(text) == fold(texts[0][0]))
-            if sureness < DOUBTFUL and score > 0.5:
+            if ILLEGIBLE < sureness < DOUBTFUL:
                 texts = self._look_again(sighting.crop.array, texts)
             sighting.sequence, sighting.sequence_score = texts, score
         return frames

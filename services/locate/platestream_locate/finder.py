@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from platestream_locate.geometry import OUTSIDE, shared_area
-from platestream_shared.arrays import Floats, Pixels
+from platestream_locate.geometry import OUTSIDE
+from platestream_shared.arrays import Floats, Pixels, shared_area
 from platestream_shared.inference import Network
 
 CELL = 16
@@ -18,7 +18,7 @@ LEVEL_STEP = 4
 SEARCH_PIXELS = 512 * 288
 """Frames shrink to this area, though never by more than `MOST_SHRINKING` a side."""
 MOST_SHRINKING = 3
-LOWEST_SCORE = 0.15
+LOWEST_SCORE = 0.25
 MOST_CELLS = 400
 
 

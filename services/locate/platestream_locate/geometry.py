@@ -33,15 +33,6 @@ def project(points: Floats, matrix: Floats) -> Floats:
     return cv2.perspectiveTransform(points[None], matrix).reshape(-1, 2)
 
 
-def shared_area(first: Sequence[float], second: Sequence[float]) -> float:
-    """The part of the smaller box that lies in the other."""
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    height = min(first[3], second[3]) - max(first[1], second[1])
-    if width <= 0 or height <= 0:
-        return 0.0
-    return width * height / min((b[2] - b[0]) * (b[3] - b[1]) for b in (first, second))
-
-
 @dataclass(frozen=True)
 class Window:
     """A picture of fixed size in which a quad becomes an upright rectangle with a margin."""
@@ -61,16 +52,17 @@ class Window:
 
     def cut(self, frame: Pixels, quad: Quad) -> Pixels:
         width, height = sides(quad)
-        inner_width, inner_height = self.inner[2] - self.inner[0]
+        inner_width, inner_height = self.width - 2 * self.margin_x, self.height - 2 * self.margin_y
         # Bilinear sampling aliases when it shrinks much, so sample finer and average.
         fine_x = min(4, max(1, round(width / inner_width)))
         fine_y = min(4, max(1, round(height / inner_height)))
         matrix = cv2.getPerspectiveTransform(
             (self.inner * (fine_x, fine_y) - 0.5).astype(np.float32), quad - np.float32(0.5)
         )
-        patch = cv2.warpPerspective(
+        flat = abs(matrix[2, 0]) + abs(matrix[2, 1]) < 1e-7  # as every first guess is
+        patch = (cv2.warpAffine if flat else cv2.warpPerspective)(
             frame,
-            matrix,
+            matrix[:2] if flat else matrix,
             (self.width * fine_x, self.height * fine_y),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderValue=OUTSIDE,

@@ -5,8 +5,8 @@ import numpy as np
 
 from platestream_locate.corners import CornerFitter
 from platestream_locate.finder import Finder
-from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, shared_area, sides
-from platestream_shared.arrays import Pixels, Quad
+from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, sides
+from platestream_shared.arrays import Pixels, Quad, shared_area
 from platestream_shared.errors import InputError
 from platestream_shared.inference import Network
 from platestream_shared.messages import Frame, Polygon, Raster, Sighting, array_of
@@ -14,9 +14,10 @@ from platestream_shared.pictures import decode
 from platestream_shared.stages import Resources
 
 MOST_GUESSES, MOST_PLATES = 64, 32
-NARROWEST, LOWEST = 24, 8
+NARROWEST, LOWEST = 30, 8
 """Below this size in pixels, nothing can be read."""
-FIRST_PASS_SCORE, LOWEST_SCORE = 0.1, 0.4
+FIRST_PASS_SCORE, LOWEST_SCORE = 0.2, 0.4
+WIDEST_CROP, WHOLE_SCORE = 320, 0.6
 MOST_PASSES = 3
 SETTLED = 0.06
 """Corners that moved less than this part of the plate's width need no further pass."""
@@ -54,9 +55,19 @@ class Locate:
             if guess.box[2] - guess.box[0] >= NARROWEST
         ][:MOST_GUESSES]
         plates = self._settle(pixels, guesses)
-        if 0.9 < width / height < 8 and all(sides(quad)[0] > 0.3 * width for quad, _ in plates):
-            plates += self._settle(pixels, [box_quad((0, 0, width, height))])  # a crop, perhaps
-        return [sighting_at(pixels, quad, score) for quad, score in _distinct(plates)[:MOST_PLATES]]
+        whole, widths = box_quad((0, 0, width, height)), [sides(quad)[0] for quad, _ in plates]
+        may_be_a_crop = 0.8 < width / height < 8 and min(widths, default=width) > 0.3 * width
+        if may_be_a_crop:
+            plates += self._settle(pixels, [whole])
+        plates = _distinct(plates)[:MOST_PLATES]
+        # A crop may have lost the border that the networks go by, so it is also read as it stands.
+        if (
+            may_be_a_crop
+            and width <= WIDEST_CROP
+            and not any(_fills(quad, width) for quad, _ in plates)
+        ):
+            plates.append((whole, WHOLE_SCORE))
+        return [sighting_at(pixels, quad, score) for quad, score in plates]
 
     def _settle(self, pixels: Pixels, guesses: list[Quad]) -> list[tuple[Quad, float]]:
         """Fit corners again and again, each time on a better rectified view."""
@@ -86,6 +97,10 @@ def _watched(sighting: Sighting, frame: Frame) -> bool:
 
     zones, masks = frame.options.zones, frame.options.masks
     return (not zones or within(zones)) and not (masks and within(masks))
+
+
+def _fills(quad: Quad, width: int) -> bool:
+    return sides(quad)[0] > 0.95 * width
 
 
 def _plausible(quad: Quad) -> bool:

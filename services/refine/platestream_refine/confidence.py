@@ -17,11 +17,17 @@ def _log_odds(probability: float, sharpest: float = 1e-4) -> float:
     return math.log(bounded / (1 - bounded))
 
 
+def plate_odds(sighting: Sighting) -> float:
+    """The log-odds that it is a plate. The reader, which sees the text, has the larger say."""
+    read = 0 if sighting.sequence is None else _log_odds(sighting.sequence_score, 0.02)
+    return _log_odds(sighting.score, 0.08) + read
+
+
 def evidence(best: Weighed, sighting: Sighting) -> dict[str, float]:
     """A text's probability is no higher than that of its weakest character, so it leads."""
     return {
         "text": _log_odds(best.probability),
-        "plate": _log_odds(sighting.score * sighting.sequence_score, 0.01),
+        "plate": plate_odds(sighting),
         "agreement": 0 if best.sequence is None else best.classic or 0,
         "format": float(best.prior == 1),
         "short": max(0, 6 - len(best.text)),

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from platestream_refine.confidence import Calibration, evidence
+from platestream_refine.confidence import Calibration, evidence, plate_odds
 from platestream_refine.formats import Formats
 from platestream_refine.fusion import Fusion, Weighed
 from platestream_refine.harris import LookAlikes
 from platestream_refine.lattice import combined, read_lattice
-from platestream_shared.arrays import Floats
+from platestream_shared.arrays import Floats, shared_area
 from platestream_shared.engines import Engine
 from platestream_shared.errors import SetupError
 from platestream_shared.messages import Frame, Options, Sighting, array_of, sightings_of
@@ -18,7 +18,8 @@ from platestream_shared.results import Candidate, Plate
 from platestream_shared.stages import Resources
 
 LOWEST_CONFIDENCE = 0.1
-LOWEST_PLATE_SCORE = 0.5
+LOWEST_PLATE_ODDS = 0.5
+WORTH_OF_A_CHARACTER, SAME_PLACE = 1.3, 0.8
 MOST_CANDIDATES, LEAST_CANDIDATE = 5, 0.005
 _SPENT: dict[str, object] = {
     "rows": [],
@@ -52,10 +53,11 @@ class Refine:
                 frame.fail(str(error))
                 continue
             read = [(v.plate, s) for v, s in zip(verdicts, frame.sightings, strict=True) if v.plate]
-            read.sort(key=lambda pair: -pair[0].confidence)
+            read = _one_for_each_place(read)
             frame.plates = [plate for plate, _ in read]
             if frame.options.engine == Engine.FUSED:
-                frame.agreed = [(v.ranking[0].classic or 0) > 0.5 for v in verdicts if v.plate]
+                kept = [verdict for verdict in verdicts if verdict.plate in frame.plates]
+                frame.agreed = [(verdict.ranking[0].classic or 0) > 0.5 for verdict in kept]
             frame.sightings = [s.model_copy(update=_SPENT) for _, s in read if frame.camera]
         return frames
 
@@ -89,7 +91,7 @@ class Refine:
 
     @staticmethod
     def plate_like(sighting: Sighting) -> bool:
-        return sighting.score * sighting.sequence_score >= LOWEST_PLATE_SCORE
+        return plate_odds(sighting) >= LOWEST_PLATE_ODDS
 
     def judge(self, frame: Frame, sighting: Sighting, glyph_scores: Floats | None) -> Verdict:
         fusion, ranking = (
@@ -132,6 +134,19 @@ class Refine:
             else "Not confirmed: the confidence is below"
         )
         return Verdict(ranking, plate, f"{state} {scale.confirmed_from:g}.")
+
+
+def _one_for_each_place(read: list[tuple[Plate, Sighting]]) -> list[tuple[Plate, Sighting]]:
+    """Best first. A part of a plate reads as well as the whole, so length counts between them."""
+
+    def worth(plate: Plate) -> float:
+        return plate.confidence * math.pow(WORTH_OF_A_CHARACTER, len(plate.text))
+
+    kept: list[tuple[Plate, Sighting]] = []
+    for plate, sighting in sorted(read, key=lambda pair: -worth(pair[0])):
+        if all(shared_area(plate.box, other.box) < SAME_PLACE for other, _ in kept):
+            kept.append((plate, sighting))
+    return sorted(kept, key=lambda pair: -pair[0].confidence)
 
 
 def _box(sighting: Sighting, frame: Frame) -> tuple[int, int, int, int]:

@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from platestream_locate.geometry import bounds, box_quad, shared_area
+from platestream_locate.geometry import bounds, box_quad
 from platestream_locate.stage import Locate, sighting_at
-from platestream_shared.arrays import Pixels
+from platestream_shared.arrays import Pixels, shared_area
 from platestream_training.classic.harvest import KnownPlate
 from platestream_training.corpus import Corpus
 from platestream_training.labels import Labelled

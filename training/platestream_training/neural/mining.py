@@ -5,8 +5,8 @@ import numpy as np
 
 from platestream_classify.sequence import SequenceReader
 from platestream_locate import finder
-from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, shared_area
-from platestream_shared.arrays import Quad
+from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad
+from platestream_shared.arrays import Quad, shared_area
 from platestream_shared.inference import Network
 from platestream_shared.stages import Resources
 from platestream_training.corpus import Corpus, Photo

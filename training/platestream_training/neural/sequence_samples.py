@@ -24,6 +24,8 @@ USES_PER_RENDERING = 2
 SOURCE_WEIGHTS = {
     "openalpr-benchmarks": 3.0,
     "rf-experiment-scenes": 2.0,
+    "br-openalpr-crops": 1.5,
+    "id-bdc2023-crops": 1.5,
     "eu-openalpr-crops": 1.5,
     "vn-greenparking-scenes": 0.6,
     "vn-pbl4-crops": 0.5,
@@ -111,7 +113,7 @@ class SequenceSamples:
         """Cut the plate as a locator would that is a little off."""
         random, between = self.random, self.random.uniform
         slack = random.choice([0.4, 0.7, 1.0, 1.5])
-        left, right = (between(-0.02, 0.06 * slack) for _ in range(2))
+        left, right = (between(-0.035, 0.065 * slack) for _ in range(2))
         top, bottom = (between(tightest, 0.12 * slack) for _ in range(2))
         guess = box_quad((-left, -top, 1 + right, 1 + bottom))
         guess[:, 1] += (guess[:, 0] - 0.5) * between(-0.14, 0.14) * slack

@@ -14,7 +14,7 @@ from platestream_training.neural.loop import Task, fit
 from platestream_training.neural.mining import false_alarms
 from platestream_training.neural.sequence_task import SequenceTask
 
-STEPS = {"finder": 26_000, "corners": 24_000, "sequence": 30_000}
+STEPS = {"finder": 26_000, "corners": 24_000, "sequence": 36_000}
 
 
 def train_network(

@@ -26,7 +26,7 @@ class Camera:
         lit = pixels.astype(np.float32)
         if random.random() < 0.5:
             lit *= 1 + between(0, 0.22) * cv2.resize(self.grain(2, 4), (width, height))
-        if random.random() < 0.22:
+        if random.random() < 0.27:
             shade = np.ones((height, width), np.float32)
             a, b, c, d = (
                 between(0, height),
@@ -40,9 +40,9 @@ class Camera:
                     [(0, 0), (c, 0), (d, height), (0, height)],
                 ]
             )
-            cv2.fillConvexPoly(shade, np.array(edge, np.int32), between(0.3, 0.7))
+            cv2.fillConvexPoly(shade, np.array(edge, np.int32), between(0.25, 0.65))
             lit *= cv2.blur(shade[:, :: random.choice([1, -1])], (3, 3))
-        if random.random() < 0.12:
+        if random.random() < 0.15:
             across = np.exp(-(((np.arange(width) / width - between(0, 1)) * between(3, 9)) ** 2))
             down = np.exp(-(((np.arange(height) / height - between(0, 1)) * between(1, 4)) ** 2))
             lit += np.outer(down, across * between(50, 170)).astype(np.float32)

@@ -29,7 +29,7 @@ EUROPEAN = (
 AMERICAN = (
     "lll-dddd,lll dddd,lll@dddd,dlllddd,ddd lll,lll ddd,ddd@lll,lll@ddd,lld ldl,lld@ldl,ll ddddd,"
     "ldd lll,dll ddd,dll@ldd,ddd ddd,dddddd,ldddddd,dlldddd,ddd·dddd,lll ldd,dd-ldddd,aaa aaa,"
-    "aaa@aaa,aaaaaaa,aaaaaa,llllll,lllllll,aaaaa,llll,aaaaaaaa"
+    "lld@ldl,lld@ldd,lll@ddd,ddd@lll,lll@dddd,aaa@aaa,aaaaaaa,aaaaaa,llllll,lllllll,aaaaa,llll,aaaaaaaa"
 ).split(",")
 TWO_ROW = (
     "dd-ld|ddd.dd,dd-ld|dddd,ddl|ddd.dd,dd-ll|ddd.dd,ll@|dddll,ll|ddd ll,dll|dddd,lll|dddd,"
@@ -55,7 +55,7 @@ class PlateRenderer:
 
     def any_plate(self) -> RenderedPlate:
         families = [self.european, self.american, self.brazilian, self.chinese, self.two_row]
-        return self.random.choices(families, [19, 42, 8, 21, 10])[0]()
+        return self.random.choices([*families, self.dated], [16, 42, 10, 17, 10, 5])[0]()
 
     def spell(self, pattern: str) -> str:
         return "".join(self.random.choice(SLOTS.get(slot, slot)) for slot in pattern)
@@ -198,6 +198,19 @@ class PlateRenderer:
             left = 0.18
         sheet.row(upper, (left, between(0.06, 0.12), 0.92, split - 0.04), ink, typeface)
         sheet.row(lower, (0.06, split + 0.04, 0.94, between(0.88, 0.94)), ink, typeface)
+        return self._finish(sheet, line, ink)
+
+    def dated(self) -> RenderedPlate:
+        """Groups far apart, mostly light on dark, above a small date that is no part of the text."""
+        random, between = self.random, self.random.uniform
+        paper, ink = sorted(self._tones(), reverse=random.random() < 0.25)
+        sheet = Sheet.blank(between(2.7, 3.5), paper, random)
+        groups = [random.choice(["l", "l", "ll"]), "d" * random.choice([2, 3, 4, 4, 4])]
+        line = self.spell((" " * random.randint(1, 2)).join([*groups, "l" * random.randint(1, 3)]))
+        bottom, left = between(0.6, 0.72), between(0.3, 0.55)
+        typeface = self.case.pick(random, "din", "narrow", "other", "eu")
+        sheet.row(line, (0.04, between(0.08, 0.16), 0.96, bottom), ink, typeface)
+        sheet.row(self.spell("dd·dd"), (left, bottom + 0.07, left + 0.35, 0.93), ink, typeface)
         return self._finish(sheet, line, ink)
 
     def _word(self) -> str:

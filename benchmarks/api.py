@@ -1,0 +1,145 @@
+"""HTTP: what an upload adds to a read, many clients, and searches as the store grows."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from sqlalchemy import insert, text
+
+from benchmarks.measure import US, cpu_seconds, scratch, show, timed
+from platestream import Reader
+from platestream_serve.store import schema
+from platestream_serve.store.database import Database
+from platestream_serve.store.passes import trigrams_of
+from platestream_serve.store.records import look_of
+from platestream_shared.alphabet import DIGITS, LETTERS, fold
+from tests.support.pipeline import event, system
+from tests.support.servers import Postgres
+
+SEARCHES = {
+    "first page": "",
+    "exact": "text=ZA123AB",
+    "look-alike": "text=2A123A8&match=look-alike",
+    "partial, 2": "text=KE&match=partial",
+    "partial, 3": "text=23A&match=partial",
+    "partial, 5": "text=123AB&match=partial",
+    "partial, absent": "text=ZZZZ9&match=partial",
+    "camera": "camera=7",
+}
+
+
+def uploads(folder):
+    photos, reader = [file.read_bytes() for file in US] * 3, Reader()
+    with system(folder) as up:
+        ids = Path(f"/proc/{up.child.pid}/task/{up.child.pid}/children").read_text().split()
+
+        def upload(photo):
+            return up.api.post("/v1/read", files={"upload": photo}).status_code
+
+        def spent(job, clock):
+            started = clock()
+            job()
+            return 1000 * (clock() - started) / len(photos)
+
+        jobs = {
+            "read": (lambda: list(map(reader.read, photos)), time.process_time),
+            "upload": (lambda: list(map(upload, photos)), partial(cpu_seconds, *ids)),
+        }
+        rounds = [[spent(*job) for job in jobs.values()] for _ in range(4)][1:]
+        read, served = sorted(rounds, key=lambda pair: pair[1] - pair[0])[1]
+        show(["CPU ms: read", "Upload, all processes", "Added"], [[read, served, served - read]])
+        started = time.perf_counter()
+        with ThreadPoolExecutor(50) as pool:
+            statuses = list(pool.map(upload, photos * 5))
+        show(
+            ["Uploads by 50 clients", "Errors", "A second"],
+            [
+                [
+                    len(statuses),
+                    len(statuses) - statuses.count(200),
+                    len(statuses) / (time.perf_counter() - started),
+                ]
+            ],
+        )
+
+
+def fill(database, count):
+    """Plates like ZA123AB, one every 30 seconds; ZA123AB itself comes 20 times."""
+    random, usual = (
+        Random(count),
+        event("A").vehicle.model_dump()
+        | {"corrected": False, "has_pictures": False, "matches": []},
+    )
+    for start in range(0, count, 50_000):
+        passes, trigrams = [], []
+        for number in range(start, start + 50_000):
+            plate = "".join(
+                random.choices(LETTERS, k=2)
+                + random.choices(DIGITS, k=3)
+                + random.choices(LETTERS, k=2)
+            )
+            plate = plate if number % (count // 20) else "ZA123AB"
+            key = {"id": f"{random.getrandbits(96):024x}", "first_seen": 10**12 + 30_000 * number}
+            own = {
+                "text": plate,
+                "read_text": plate,
+                "look": look_of(plate),
+                "camera": str(number % 20),
+                "last_seen": key["first_seen"],
+            }
+            passes.append(usual | key | own)
+            trigrams += [
+                key | {"trigram": trigram, "folded": fold(plate)} for trigram in trigrams_of(plate)
+            ]
+        with database.writing() as connection:
+            connection.execute(insert(schema.passes), passes)
+            connection.execute(
+                insert(schema.trigrams), sorted(trigrams, key=lambda row: row["trigram"])
+            )
+    if database.engine.name == "postgresql":  # as autovacuum would soon
+        with database.writing() as connection:
+            connection.execute(text("ANALYZE"))
+
+
+def searches(folder, new_url=lambda: None):
+    flags = []
+    for count in (100_000, 1_000_000):
+        (folder / str(count)).mkdir()
+        fill(Database.at(url := new_url(), folder / str(count) / "data"), count)
+        flags.append(["--threads", 1, *(["--database", url] if url else [])])
+    with (
+        system(folder / "100000", None, *flags[0]) as small,
+        system(folder / "1000000", None, *flags[1]) as large,
+    ):
+        table = []
+        for name, query in SEARCHES.items():
+            jobs = {
+                size: partial(up.api.get, f"/v1/passes?{query}")
+                for size, up in (("small", small), ("large", large))
+            }
+            assert jobs["large"]().status_code == 200
+            seconds = timed(30, time.perf_counter, **jobs)
+            table.append(
+                [
+                    name,
+                    1000 * seconds["small"],
+                    1000 * seconds["large"],
+                    seconds["large"] / seconds["small"],
+                ]
+            )
+    show(["Search", "ms with 100,000", "ms with 1,000,000", "Ratio"], table)
+
+
+def searches_on_postgresql(folder):
+    with Postgres() as server:
+        searches(folder, server.new_database)
+
+
+if __name__ == "__main__":
+    for part in (uploads, searches, searches_on_postgresql):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            with scratch() as folder:
+                part(folder)
