@@ -21,6 +21,7 @@ from platestream_shared.alphabet import (
     SERIAL_LETTERS,
 )
 from platestream_shared.stages import Resources
+from platestream_training.classic.database import GlyphDatabase
 from platestream_training.classic.known_plates import in_corpus, in_folder
 from platestream_training.classic.svm_learning import cross_validated
 from platestream_training.classic.train import glyphs_of
@@ -168,6 +169,8 @@ def main():
     )
     test = glyphs_of(in_folder(labels, locate), RESOURCES)
     test = test[test.labels != JUNK]
+    once = {str(test.plates[plate.start]): plate for plate in reversed(list(plates_of(test)))}
+    test = GlyphDatabase.joined([test[plate] for plate in once.values()])
     corpus = Corpus(DATA)
     corpus.crops = [photo for photo in corpus.crops if not photo.label.texts[0].isascii()][::4]
     learn = glyphs_of(in_corpus(corpus, locate), RESOURCES)
@@ -193,7 +196,7 @@ def main():
         (ROOT / "benchmarks" / "papers.template.md")
         .read_text()
         .format(
-            photos=len(labels),
+            plates=len({label.texts[0] for label in labels}),
             aligned=len(list(plates_of(test))),
             learned=len(learn),
             first=markdown(["% right", *KINDS], first),

@@ -101,7 +101,7 @@ class Road:
         with av.open(path, "w") as file:
             options = {"preset": "veryfast", "bf": "0", "g": str(2 * rate), "threads": "1"}
             video = file.add_stream(
-                "libx264", rate, options, width=WIDTH, height=HEIGHT, bit_rate=80_000 * rate
+                "libx264", rate, options, width=WIDTH, height=HEIGHT, bit_rate=2_000_000
             )
             for number in range(int((seconds or self.seconds) * rate)):
                 file.mux(

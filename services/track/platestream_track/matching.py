@@ -1,6 +1,7 @@
 """Which read belongs to which track. Text and place each guard against the other's mistakes."""
 
 from platestream_track.track import LINGER, Read, Track
+from platestream_track.votes import is_end_of
 
 JUST_NOW = 0.5
 SAME_PLACE, NEARBY, FAR = 0.35, 1.5, 4.0
@@ -36,6 +37,8 @@ def _cost(track: Track, read: Read) -> float | None:
         possible = unseen <= LINGER or apart < NEARBY  # else it has been away, and is back
     elif track.still:
         possible = alike and not both_clear and unseen <= LINGER
+    elif is_end_of(track.votes.text, text) and unseen <= LINGER / 2:
+        possible = apart < FAR  # it has come out from behind something
     elif track.resting and apart < SAME_PLACE:
         possible = alike
     elif unseen <= JUST_NOW:

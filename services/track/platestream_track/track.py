@@ -81,7 +81,8 @@ class Track(Model):
     whole: tuple[Spot, Spot] | None = None
     """Where it was first and last seen clear of the frame's edge."""
     visible: bool = True
-    announced: bool = False
+    announced: str = ""
+    """The text that it was last announced with."""
     beside: list[str] = []
     """Tracks that were in a frame with it, and so are other plates."""
 

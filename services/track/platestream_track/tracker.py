@@ -1,5 +1,6 @@
 """One camera's frames, in their order, to passes. The same frames always give the same passes."""
 
+from platestream_shared.alphabet import fold
 from platestream_shared.messages import Frame, PassEvent, Shot
 from platestream_shared.results import Model
 from platestream_track.matching import match
@@ -71,10 +72,11 @@ class Tracker(Model):
         open_ids = {track.id for track in self.tracks} | {trace.id for trace in self.closed}
         for track in in_view:
             track.beside = sorted((open_ids & set(track.beside)) | {other.id for other in in_view})
-            if not track.announced and track.sure and not self._stray(track):
-                track.announced = True
+            changed = fold(track.announced) != fold(track.votes.text)
+            if changed and track.sure and not self._stray(track):
+                track.announced = track.votes.text
                 events.append(track.event(self.camera, closed=False))
-        crowd = sorted(self.tracks, key=lambda track: (track.announced, track.deadline))
+        crowd = sorted(self.tracks, key=lambda track: (bool(track.announced), track.deadline))
         return events + self._close(crowd[:-MOST_TRACKS])
 
     def _close(self, ended: list[Track]) -> list[PassEvent]:
@@ -115,5 +117,5 @@ def _trace(track: Track) -> Trace:
         text=track.votes.text,
         first_seen=track.first.time,
         last_seen=track.last.time,
-        support=track.votes.agreeing.support + 1000 * track.announced,
+        support=track.votes.agreeing.support + 1000 * bool(track.announced),
     )

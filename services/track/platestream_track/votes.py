@@ -13,6 +13,12 @@ SUPPORT = 1.75
 """Two confirmed reads reach this, and so does one with two likely ones beside it."""
 
 
+def is_end_of(part: str, whole: str) -> bool:
+    """Whether `part` is what shows of `whole` while something hides its other end."""
+    part, whole = fold(part), fold(whole)
+    return len(part) < len(whole) and (whole.startswith(part) or whole.endswith(part))
+
+
 class Tally(Model):
     weight: float = 0
     reads: int = 0
@@ -59,15 +65,22 @@ class Votes(Model):
         return enough and agreeing.confirmed > 0 and self.majority >= CLEAR_MAJORITY
 
     def _count(self) -> None:
+        # However long a plate stands half hidden, a few clear views of all of it decide.
+        wholes = [text for text, t in self.tallies.items() if t.confirmed and t.support >= SUPPORT]
+        voters = {
+            text: tally
+            for text, tally in self.tallies.items()
+            if not any(is_end_of(text, whole) for whole in wholes)
+        }
         lengths: dict[int, float] = defaultdict(float)
-        for text, tally in self.tallies.items():
+        for text, tally in voters.items():
             lengths[len(text)] += tally.weight
         length = max(lengths, key=lengths.__getitem__)
         self.text, self.majority = "", lengths[length] / sum(lengths.values())
         for place in range(length):
             seen: dict[str, float] = defaultdict(float)
             folded: dict[str, float] = defaultdict(float)
-            for text, tally in self.tallies.items():
+            for text, tally in voters.items():
                 if len(text) == length:
                     seen[text[place]] += tally.weight
                     folded[fold(text[place])] += tally.weight

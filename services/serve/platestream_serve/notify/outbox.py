@@ -60,7 +60,7 @@ class Courier:
         self._awake.set()
 
     def queue(self, connection: Connection, notice: Notice) -> None:
-        key = {"target": self.target.name, "pass_id": notice.vehicle.id, "event": notice.event}
+        key = {"target": self.target.name, "pass_id": notice.vehicle.id, "event": notice.id}
         if (
             self.target.wants(notice)
             and connection.scalar(select(passes.c.id).filter_by(id=notice.vehicle.id))  # not erased

@@ -36,7 +36,7 @@ class WebhookTarget:
         signature = hmac.digest(secret, f"{sent}.".encode() + body, "sha256").hex()
         headers = {
             "Content-Type": "application/json",
-            "Platestream-Id": f"{notice.vehicle.id}-{notice.event}",
+            "Platestream-Id": notice.id,
             "Platestream-Timestamp": sent,
             "Platestream-Signature": f"sha256={signature}",
         }

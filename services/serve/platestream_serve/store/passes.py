@@ -44,7 +44,7 @@ def save(
     vehicle, old = event.vehicle, _row(connection, event.vehicle.id)
     known = old.matches if old else []
     hits = known + [match.model_dump() for match in matches if match.model_dump() not in known]
-    if old and (old.closed or not vehicle.closed):
+    if old and (old.closed, old.last_seen) >= (vehicle.closed, stamp(vehicle.last_seen)):
         if hits != known:
             connection.execute(update(passes).where(passes.c.id == old.id).values(matches=hits))
         return

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from sqlalchemy import Row
 
-from platestream_serve.store.schema import moment_of
+from platestream_serve.store.schema import moment_of, stamp
 from platestream_shared.alphabet import plain
 from platestream_shared.messages import Message
 from platestream_shared.results import Model, Pass
@@ -78,6 +78,11 @@ class Notice(Message):
     @property
     def event(self) -> str:
         return "closed" if self.vehicle.closed else "announced"
+
+    @property
+    def id(self) -> str:
+        """A pass is announced again if its text changes, so the time is a part of it."""
+        return f"{self.vehicle.id}-{self.event}-{stamp(self.vehicle.last_seen)}"
 
     def as_of(self, now: datetime) -> Self:
         """Without its allow lists, once it is too old to open a gate."""
