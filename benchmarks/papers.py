@@ -1,4 +1,4 @@
-"""Writes docs/papers.md: our figures beside Gao's tables, and what each of the papers' steps adds."""
+"""Writes docs/papers.md: our figures beside Gao's tables, and what each step adds."""
 
 import time
 from functools import partial

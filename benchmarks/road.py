@@ -29,7 +29,12 @@ class Car:
 class Road:
     def __init__(self, vehicles, seed):
         self.random, self.cars, corpus = Random(seed), [], Corpus(DATA)
-        self.plates = PlateRenderer(TypeCase(corpus), self.random)
+        # Fonts only: some of the shapes lifted from photos are illegible, or not what they claim.
+        case = TypeCase(corpus)
+        fonts = {"us": "narrow", "eu": "din", "cn": "din", "real hanzi": "hanzi"}
+        case.families |= {lifted: case.families[font] for lifted, font in fonts.items()}
+        case.us_blanks = [np.full((90, 180), 225, np.uint8)]
+        self.plates = PlateRenderer(case, self.random)
         self.scenery = cv2.resize(self.random.choice(corpus.negatives).pixels, (WIDTH, HEIGHT))
         cv2.fillConvexPoly(
             self.scenery, np.array([(440, 150), (840, 150), (1500, 720), (-200, 720)]), 95

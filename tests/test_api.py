@@ -214,7 +214,10 @@ def test_lists_visits_and_cameras(up):
             ("plate,until\nA1,\nB2,1/2/30", 1),
         ]
     ]
-    assert imports[1] == {"rows": 2, "added": 1} and ":3: valid_until" in imports[2]["detail"]
+    assert (
+        imports[1] == {"rows": 2, "added": 1, "ignored_columns": []}
+        and ":3: valid_until" in imports[2]["detail"]
+    )
     assert [entry["plate"] for entry in up.api.get(f"{path}/entries").json()["items"]] == ["ST4FF"]
     entry = arrive(up, "ST4FF", camera="in")
     assert up.api.get(f"/v1/passes/{entry}").json()["matches"][0]["list"] == "staff"

@@ -20,7 +20,7 @@ from platestream_shared.errors import PlatestreamError
     ids=range(4),
 )
 def test_files_as_spreadsheets_save_them(text):
-    rows = [entry.row(None) for entry in entries_in(text.encode(), "cars.csv")]
+    rows = [entry.row(None) for entry in entries_in(text.encode(), "cars.csv")[0]]
     until = datetime(2030, 2, 2).timestamp() * 1000
     assert [(r["plate"], r["label"], r["valid_until"]) for r in rows] == [
         ("ZA123AB", "Van, blue", until),
@@ -34,7 +34,7 @@ def test_files_as_spreadsheets_save_them(text):
         (b"plate,valid_until\nA11,1/2/2030", "cars.csv:2: valid_until: write a date as"),
         (b"plate,valid_until\nA11,2030-02-31", "cars.csv:2: valid_until"),
         (b"plate,from,until\nA11,2030-02-02,2030-01-01", "before valid_from"),
-        (b"plate,good until\nA11,2030-01-01", "good_until is not one of"),
+        (b"plate,good until\nA11,2030-01-01", "good_until holds dates"),
         (b"plate\nA11\n1.23E+45", "cars.csv:3: the spreadsheet has made a number"),
         (b"plate,label\nA11,Van, blue", "more cells"),
         (b'plate,label\nA11,"Van\nB22,Car', "quote is not closed"),
@@ -48,6 +48,11 @@ def test_files_as_spreadsheets_save_them(text):
 def test_what_is_ambiguous_is_refused_with_its_cause(data, cause):
     with pytest.raises(PlatestreamError, match=cause):
         entries_in(data, "cars.csv")
+
+
+def test_other_columns_are_ignored_and_named():
+    (entry,), ignored = entries_in(b"No.,Plate,Phone\n1,A11,0900 123 456", "cars.csv")
+    assert (entry.plate, ignored) == ("A11", ["no.", "phone"])
 
 
 @given(st.datetimes(), st.integers(0, 23), st.integers(0, 23))

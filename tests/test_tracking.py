@@ -83,7 +83,11 @@ def test_two_cars_one_character_apart_never_trade_plates():
 def test_a_plate_that_comes_out_from_behind_something_is_one_pass_with_its_whole_text():
     hidden = [seen(n / 5, ("ZA123", 100)) for n in range(40)]
     told = events(hidden + [seen(9 + n / 5, ("ZA123AB", 300)) for n in range(3)])
-    assert [(e.vehicle.text, e.vehicle.closed) for e in told] == [("ZA123", False), ("ZA123AB", False), ("ZA123AB", True)]
+    assert [(e.vehicle.text, e.vehicle.closed) for e in told] == [
+        ("ZA123", False),
+        ("ZA123AB", False),
+        ("ZA123AB", True),
+    ]
     assert len({e.vehicle.id for e in told}) == 1
 
 

@@ -5,7 +5,7 @@ from io import StringIO
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, FiniteFloat, field_validator
 
 from platestream_locate.geometry import box_quad
 from platestream_shared.alphabet import fold, plain
@@ -14,11 +14,13 @@ from platestream_shared.errors import InputError, SetupError, explained
 from platestream_shared.pictures import decode
 from platestream_shared.tables import table_rows, text_of
 
+Corner = tuple[FiniteFloat, FiniteFloat]
+
 
 class LabelledPlate(BaseModel):
     text: str | None = None
-    box: tuple[float, float, float, float] | None = None
-    quad: list[tuple[float, float]] | None = None
+    box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None
+    quad: tuple[Corner, Corner, Corner, Corner] | None = None
 
     @field_validator("text")
     @classmethod

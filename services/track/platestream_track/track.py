@@ -55,7 +55,7 @@ class Read:
     def weight(self) -> float:
         size = min(1, self.sighting.width / SHARP_WIDTH)
         doubt = 0.05 if self.sighting.cut_off else 1 if self.plate.confirmed else 0.5
-        return max(1e-4, self.plate.confidence**2 * size * doubt)
+        return max(1e-4, (self.plate.confidence * size) ** 2 * doubt)
 
 
 class Evidence(Model):

@@ -201,7 +201,7 @@ class PlateRenderer:
         return self._finish(sheet, line, ink)
 
     def dated(self) -> RenderedPlate:
-        """Groups far apart, mostly light on dark, above a small date that is no part of the text."""
+        """Groups far apart, mostly light on dark, above a date that is no part of the text."""
         random, between = self.random, self.random.uniform
         paper, ink = sorted(self._tones(), reverse=random.random() < 0.25)
         sheet = Sheet.blank(between(2.7, 3.5), paper, random)

@@ -111,11 +111,10 @@ def delete_entry(site: Here, who: Who, id: Number, entry: Number) -> None:
 @router.post("/{id}/import")
 def import_entries(
     site: Here, who: Who, id: Number, file: UploadFile, replace: bool = False
-) -> dict[str, int]:
+) -> dict[str, Any]:
     """Add a CSV file's rows, all or none. With `replace`, the list then holds only those."""
-    rows = [
-        e.row(site.config.timezone) for e in entries_in(file.file.read(), file.filename or "CSV")
-    ]
+    given, ignored = entries_in(file.file.read(), file.filename or "CSV")
+    rows = [entry.row(site.config.timezone) for entry in given]
     if not rows:
         raise InputError(f"{file.filename}: it has no rows below its header")
     with site.database.writing() as connection:
@@ -124,4 +123,4 @@ def import_entries(
             connection.execute(delete(entries).filter_by(list_id=id))
         added = add_entries(connection, id, rows)
         audit.record(connection, who.name, "import", list=name, added=added, replace=replace)
-    return {"rows": len(rows), "added": added}
+    return {"rows": len(rows), "added": added, "ignored_columns": ignored}

@@ -29,8 +29,8 @@ export async function list({ id, query }) {
   const upload = async ({ file, replace }) => {
     const body = new FormData();
     body.set("file", file);
-    const { rows, added } = await call("POST", `${path}/import`, { body, query: { replace } });
-    say(`Rows read: ${rows}. New to the list: ${added}.`);
+    const { rows, added, ignored_columns: ignored } = await call("POST", `${path}/import`, { body, query: { replace } });
+    say(`Rows read: ${rows}. New to the list: ${added}.${ignored.length ? ` Ignored columns: ${ignored.join(", ")}.` : ""}`);
     redraw();
   };
   const remove = async () => {
