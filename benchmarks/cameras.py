@@ -128,7 +128,10 @@ def load(folder, video):
             table.append(row)
             if not holds:
                 break
-        heads = "Cameras,Slowest rate,Shed,Events,95% delay ms,capture cores,Worker cores,Redis cores,Redis MB/s,Commands/s,capture MB"
+        heads = (
+            "Cameras,Slowest rate,Shed,Events,95% delay ms,capture cores,Worker "
+            "cores,Redis cores,Redis MB/s,Commands/s,capture MB"
+        )
         show(heads.split(","), table)
         failing = next(n for n in range(24, 999, 8) if bare_rate(urls, n) < 0.94 * FRAME_RATE)
         print(f"Bare decoding holds {failing - 8} cameras and not {failing}.\n")

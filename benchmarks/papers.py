@@ -155,9 +155,12 @@ def theta_plot(theta):
         )
     curve = " ".join(point(m, share) for m, share in enumerate([0, *theta[:120]]))
     return (
-        '<svg xmlns="http://www.w3.org/2000/svg" width="560" height="260" font-family="sans-serif" font-size="12">'
-        '<rect width="560" height="260" fill="white"/><path d="M50,20V220H530" fill="none" stroke="black"/>'
-        f'<polyline points="{curve}" fill="none" stroke="#2563eb" stroke-width="2"/>{"".join(marks)}'
+        '<svg xmlns="http://www.w3.org/2000/svg" width="560" '
+        'height="260" font-family="sans-serif" font-size="12">'
+        '<rect width="560" height="260" fill="white"/><path '
+        'd="M50,20V220H530" fill="none" stroke="black"/>'
+        f'<polyline points="{curve}" fill="none" stroke="#2563eb" '
+        f'stroke-width="2"/>{"".join(marks)}'
         '<text x="290" y="255">m</text><text x="6" y="124">θ</text></svg>\n'
     )
 

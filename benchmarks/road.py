@@ -97,7 +97,10 @@ class Road:
         canvas = cv2.addWeighted(
             cv2.blur(canvas, (2, 2)), 0.3 if night else 0.9, grain, 1, 10, dtype=cv2.CV_8U
         )
-        clock = f"2026-05-17 {8 + int(moment) // 3600:02}:{int(moment) // 60 % 60:02}:{int(moment) % 60:02}"
+        clock = (
+            "2026-05-17 "
+            f"{8 + int(moment) // 3600:02}:{int(moment) // 60 % 60:02}:{int(moment) % 60:02}"
+        )
         return cv2.putText(canvas, clock, (20, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
 
     def film(self, path, rate, seconds=None):

@@ -130,7 +130,10 @@ def cold_start():
     }
     seconds = timed(9, time.perf_counter, **jobs)
     # From a small parent, because a child's peak begins at its parent's size.
-    meter = "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); print(resource.getrusage(-1).ru_maxrss)"
+    meter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); "
+        "print(resource.getrusage(-1).ru_maxrss)"
+    )
     peaks = {
         n: int(subprocess.check_output([sys.executable, "-c", meter, *c]).split()[-1]) * 1024 / 1e6
         for n, c in commands.items()

@@ -94,6 +94,17 @@ def replicas(folder):
     )
 
 
+def take_over(folder):
+    with RedisServer(folder) as server, slowed(server.url, folder, "locate", 99, 1) as (victim,):
+        mailbox = Mailbox(Broker(server.url))
+        mailbox.offer(0, capture(DAY, Options()), 1)
+        with workers(server.url, folder, "all"):
+            victim.kill()
+            killed = time.perf_counter()
+            until(lambda: mailbox.take(100))
+            print(f"A killed worker's photo was read {time.perf_counter() - killed:.1f} s later.")
+
+
 def idle(folder):
     def share(ids):
         time.sleep(5)
@@ -168,12 +179,13 @@ def overload(folder):
         rows,
     )
     print(
-        f"A photo sent meanwhile took {waited:.1f} s. With enough workers, the queue was gone in {recovered:.1f} s.\n"
+        f"A photo sent meanwhile took {waited:.1f} s. With enough "
+        f"workers, the queue was gone in {recovered:.1f} s.\n"
     )
 
 
 if __name__ == "__main__":
-    for part in (throughput, replicas, idle, overload):
+    for part in (throughput, replicas, take_over, idle, overload):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             with scratch() as folder:
                 part(folder)

@@ -232,7 +232,10 @@ def test_lists_visits_and_cameras(up):
 
 
 def test_schemathesis_finds_no_server_error(up, tmp_path):
-    settings = "--checks not_a_server_error --max-examples 15 --seed 1 --phases examples,fuzzing --exclude-path /v1/events"
+    settings = (
+        "--checks not_a_server_error --max-examples 15 --seed 1 "
+        "--phases examples,fuzzing --exclude-path /v1/events"
+    )
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{up.url}/openapi.json"]
     done = run(
         *settings.split(), "-H", f"Authorization: Bearer {TOKEN}", command=command, cwd=tmp_path

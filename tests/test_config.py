@@ -33,7 +33,10 @@ def test_a_mistake_is_refused_with_its_place_and_without_secrets(tmp_path, text,
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_names_stay_as_written_and_paths_count_from_the_file(tmp_path, encoding):
-    text = "cameras:\r\n- {name: no, source: a.mp4}\r\n- {name: 010, source: 'usb:0'}\r\n- {name: 东门, source: b}"
+    text = (
+        "cameras:\r\n- {name: no, source: a.mp4}\r\n- {name: 010,"
+        " source: 'usb:0'}\r\n- {name: 东门, source: b}"
+    )
     (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
     cameras = load_config(tmp_path / "c.yaml").cameras
     assert [camera.name for camera in cameras] == ["no", "010", "东门"]

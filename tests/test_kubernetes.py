@@ -59,14 +59,22 @@ def kubectl(tmp_path_factory):
     run("genrsa", "-out", home / "key", command=[program("openssl")])
     (home / "tokens").write_text("test,test,test,system:masters\n")
     url = f"http://127.0.0.1:{data}"
-    etcd = f"--listen-client-urls {url} --advertise-client-urls {url} --listen-peer-urls http://127.0.0.1:{peer} --unsafe-no-fsync"
+    etcd = (
+        f"--listen-client-urls {url} --advertise-client-urls {url} "
+        f"--listen-peer-urls http://127.0.0.1:{peer} --unsafe-no-fsync"
+    )
     api = (
-        f"--etcd-servers {url} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port} --cert-dir . "
-        "--token-auth-file tokens --service-account-key-file key --service-account-signing-key-file key "
+        f"--etcd-servers {url} --bind-address 127.0.0.1 --advertise-address "
+        f"127.0.0.1 --secure-port {port} --cert-dir . "
+        "--token-auth-file tokens --service-account-key-file "
+        "key --service-account-signing-key-file key "
         "--service-account-issuer test --service-cluster-ip-range 10.0.0.0/24 "
         "--endpoint-reconciler-type none --disable-admission-plugins ServiceAccount"
     )
-    login = f"--server https://127.0.0.1:{port} --token test --insecure-skip-tls-verify --cache-dir {home}"
+    login = (
+        f"--server https://127.0.0.1:{port} --token test "
+        f"--insecure-skip-tls-verify --cache-dir {home}"
+    )
     client = partial(run, command=[program("kubectl"), *login.split()])
     with (
         Process([program("etcd"), *etcd.split()], home / "etcd.log", cwd=home),

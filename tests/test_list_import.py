@@ -13,7 +13,8 @@ from platestream_shared.errors import PlatestreamError
     "text",
     [
         'plate,label,valid_until\nZA123AB,"Van, blue",2030-02-01\n京A12345,,\n',
-        "\ufeffStaff cars;;\r\n;;\r\nPlate;Label;Valid until\r\nza 123-ab;Van, blue;1.2.2030\r\n;;\r\n京A·12345;;\r\n",
+        "\ufeffStaff cars;;\r\n;;\r\nPlate;Label;Valid until\r\nza "
+        "123-ab;Van, blue;1.2.2030\r\n;;\r\n京A·12345;;\r\n",
         "sep=;\nLicence plate;Name;Expires;\n ZA123AB ; Van, blue ;01.02.2030;\n\n京\uff2112345\n",
         "valid_until\tlabel\tplate\r2030/2/1\tVan, blue\tZA123AB\r\t\t京A12345",
     ],

@@ -208,7 +208,7 @@ def test_a_correction_keeps_the_read_pairs_the_visit_and_joins_the_data_set(data
     with database.writing() as connection:
         passes.correct(connection, "misread", "B99BNX")
     store(database, event("B99BMX", 9, "out", id="misread", closed=True))
-    assert [(p.text, p.read_text) for p in found(database, text="9BN", match="partial")][0] == (
+    assert next((p.text, p.read_text) for p in found(database, text="9BN", match="partial")) == (
         "B99BNX",
         "B99BMX",
     )

@@ -79,7 +79,9 @@ class Faults:
         master.start()
 
 
-STANDALONE = "kill_worker stop_worker freeze_worker restart_redis flush_redis fill_redis cut_off_redis".split()
+STANDALONE = (
+    "kill_worker stop_worker freeze_worker restart_redis flush_redis fill_redis cut_off_redis"
+).split()
 UNDER_SENTINEL = ["fail_over", "kill_worker"]
 
 

@@ -158,7 +158,10 @@ def decoy(kind, random):
     font = ImageFont.truetype(ROOT / "platestream" / "fonts" / "labels.otf", size)
     x, y, number = random.randint(100, 800), random.randint(100, 500), random.randint
     if kind == "clock":
-        clock = f"2026-{number(1, 12):02}-{number(1, 28):02} {number(0, 23):02}:{number(0, 59):02}:{number(0, 59):02}"
+        clock = (
+            f"2026-{number(1, 12):02}-{number(1, 28):02} "
+            f"{number(0, 23):02}:{number(0, 59):02}:{number(0, 59):02}"
+        )
         draw.text(
             (random.choice([20, 780]), random.choice([10, 660])),
             clock,

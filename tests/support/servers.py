@@ -162,7 +162,8 @@ class RtspServer(Process):
         self.port, self._done = free_port(), threading.Event()
         off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
         (folder / "mediamtx.yml").write_text(
-            f"rtspAddress: 127.0.0.1:{self.port}\nrtspTransports: [tcp]\n{off}paths:\n  all_others:\n"
+            f"rtspAddress: 127.0.0.1:{self.port}\nrtspTransports: "
+            f"[tcp]\n{off}paths:\n  all_others:\n"
         )
         command = [program("mediamtx"), folder / "mediamtx.yml"]
         super().__init__(command, folder / "mediamtx.log", cwd=folder)

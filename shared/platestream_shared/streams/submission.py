@@ -87,7 +87,7 @@ class Submission:
         for number, capture in enumerate(captures):
             frame = capture()
             while not (frame.error or self._offer(number, frame)):
-                self._check()
+                self._check(JOBS_WITHOUT_WORKERS)
                 time.sleep(0.02)
             yield frame.result() if frame.error else None
 
@@ -155,7 +155,7 @@ class Submission:
         self._trouble = "Redis is full (maxmemory)" if full else f"Redis does not answer ({error})"
         time.sleep(0.02 if full else 0.2)
 
-    def _check(self) -> bool:
+    def _check(self, unattended: int = FEWEST_JOBS) -> bool:
         """Now and then: fit the window to the workers, and say why nothing moves."""
         now, broker = time.monotonic(), self.mailbox.broker
         if now < self._next_check:
@@ -167,9 +167,7 @@ class Submission:
             workers = sum(
                 not stages.keys().isdisjoint(READING_STAGES) for stages in roster.workers.values()
             )
-            self._window = (
-                max(FEWEST_JOBS, JOBS_PER_WORKER * workers) if workers else JOBS_WITHOUT_WORKERS
-            )
+            self._window = max(FEWEST_JOBS, JOBS_PER_WORKER * workers) if workers else unattended
             if stalled and not reason:
                 idle = [
                     s for s in READING_STAGES if not roster.serving(s) and broker.backlog(s).length
