@@ -1,5 +1,6 @@
 """Reading in process, against the decode floor and a peer. Needs the `bench` extra."""
 
+import os
 import subprocess
 import sys
 import time
@@ -106,8 +107,8 @@ def growth():
     pictures["1080p, noise"] = jpeg(
         Image.fromarray(np.random.default_rng(0).integers(0, 256, (1080, 1920), np.uint8))
     )
-    tile = np.asarray(Image.open(DAY).crop((172, 160, 268, 196)))
-    pictures["1080p, plates: 600"] = jpeg(Image.fromarray(np.tile(tile, (30, 20, 1))))
+    tile = np.asarray(Image.open(DAY).crop((100, 60, 340, 250)))
+    pictures["4K, plates: 176"] = jpeg(Image.fromarray(np.tile(tile, (11, 16, 1))))
     reader = Reader()
     seconds = timed(7, **{name: partial(reader.read, data) for name, data in pictures.items()})
     show(
@@ -120,6 +121,7 @@ def growth():
 
 
 def cold_start():
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     commands = {
         "import numpy, cv2, onnxruntime": [sys.executable, "-c", "import numpy, cv2, onnxruntime"],
         "platestream read": [Path(sys.executable).with_name("platestream"), "read", US[0]],

@@ -1,3 +1,3 @@
-from platestream.cli import main
+from platestream.launch import platestream
 
-main()
+platestream()

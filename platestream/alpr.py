@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 import threading
 import time
@@ -111,7 +110,6 @@ def _run(given: argparse.Namespace) -> int:
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         sys.exit(_run(_arguments()))
     except PlatestreamError as error:

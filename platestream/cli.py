@@ -1,8 +1,6 @@
 """The `platestream` command. Commands import what they need when they run, to start quickly."""
 
-import os
 import sys
-import warnings
 
 import typer
 
@@ -23,10 +21,6 @@ app.add_typer(streams.dead_letters, name="dead-letters")
 
 
 def main() -> None:
-    # Work is spread over processes; a pool of BLAS threads in each would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    warnings.filterwarnings("ignore", module="PIL")  # we have limits and messages of our own
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="platestream")
     except PlatestreamError as error:

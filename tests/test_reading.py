@@ -50,10 +50,12 @@ def test_a_result_does_not_depend_on_batch_thread_or_process(reader):
         assert list(pool.map(reader.read, files)) == alone
 
 
-def test_twenty_plates_in_one_photo(reader):
-    sheet = Image.new("RGB", (480 * 5, 270 * 4))
+@pytest.mark.parametrize("part", [(0, 0, 480, 270), (100, 60, 340, 250)], ids=["apart", "crowded"])
+def test_twenty_plates_in_one_photo(reader, part):
+    car = PHOTO.crop(part)
+    sheet = Image.new("RGB", (max(1920, 5 * car.width), 1080), "grey")
     for place in range(20):
-        sheet.paste(PHOTO, (place % 5 * 480, place // 5 * 270))
+        sheet.paste(car, (place % 5 * car.width, place // 5 * car.height))
     assert texts(reader.read(sheet)) == [DAY_PLATE] * 20
 
 

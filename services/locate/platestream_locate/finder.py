@@ -17,7 +17,7 @@ SMALLEST, LARGEST = 14, 128
 LEVEL_STEP = 4
 SEARCH_PIXELS = 512 * 288
 """Frames shrink to this area, though never by more than `MOST_SHRINKING` a side."""
-MOST_SHRINKING = 3
+MOST_SHRINKING, CLOSER = 3, 1.5
 LOWEST_SCORE = 0.25
 MOST_CELLS = 400
 
@@ -45,8 +45,12 @@ def shrink(frame: Pixels, factor: float) -> Pixels:
     return cv2.resize(frame, size)
 
 
+def _shrinking(frame: Pixels) -> float:
+    return min(MOST_SHRINKING, max(1, math.sqrt(frame.size / SEARCH_PIXELS)))
+
+
 def _levels(frame: Pixels) -> Iterator[Pixels]:
-    level = shrink(frame, min(MOST_SHRINKING, max(1, math.sqrt(frame.size / SEARCH_PIXELS))))
+    level = shrink(frame, _shrinking(frame))
     yield level
     while level.shape[1] > LARGEST and len(level) >= 2 * CELL:
         yield (level := shrink(level, LEVEL_STEP))
@@ -58,14 +62,16 @@ class Finder:
 
     def __call__(self, frame: Pixels) -> list[Guess]:
         """Guesses in the frame's pixels, best first."""
-        guesses = [
-            guess
-            for level in _levels(frame)
-            for guess in self._search(level, np.divide(frame.shape, level.shape)[::-1])
-        ]
+        guesses = [guess for level in _levels(frame) for guess in self._search(level, frame)]
         return sorted(guesses, key=lambda guess: -guess.score)
 
-    def _search(self, level: Pixels, zoom: Floats) -> list[Guess]:
+    def closer(self, frame: Pixels) -> list[Guess]:
+        """A finer search, for plates that stand too close together for the usual one."""
+        factor = _shrinking(frame) / CLOSER
+        return self._search(shrink(frame, factor), frame) if factor >= 1 else []
+
+    def _search(self, level: Pixels, frame: Pixels) -> list[Guess]:
+        zoom = np.divide(frame.shape, level.shape)[::-1]
         below, beside = (-side % CELL for side in level.shape)
         padded = cv2.copyMakeBorder(level, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=OUTSIDE)
         cells = self._network(network_input(padded[None]))[0][0]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from platestream_locate.corners import CornerFitter
-from platestream_locate.finder import Finder
+from platestream_locate.finder import Finder, Guess
 from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, sides
 from platestream_shared.arrays import Pixels, Quad, shared_area
 from platestream_shared.errors import InputError
@@ -13,7 +13,7 @@ from platestream_shared.messages import Frame, Polygon, Raster, Sighting, array_
 from platestream_shared.pictures import decode
 from platestream_shared.stages import Resources
 
-MOST_GUESSES, MOST_PLATES = 64, 32
+MOST_GUESSES, MOST_PLATES, CROWD = 64, 32, 4
 NARROWEST, LOWEST = 30, 8
 """Below this size in pixels, nothing can be read."""
 FIRST_PASS_SCORE, LOWEST_SCORE = 0.2, 0.4
@@ -49,12 +49,9 @@ class Locate:
         height, width = pixels.shape
         if width < NARROWEST or height < LOWEST:
             return []
-        guesses = [
-            box_quad(guess.box)
-            for guess in self._find(pixels)
-            if guess.box[2] - guess.box[0] >= NARROWEST
-        ][:MOST_GUESSES]
-        plates = self._settle(pixels, guesses)
+        plates = self._settle(pixels, _new(self._find(pixels), []))
+        if len(plates) >= CROWD:
+            plates += self._settle(pixels, _new(self._find.closer(pixels), plates))
         whole, widths = box_quad((0, 0, width, height)), [sides(quad)[0] for quad, _ in plates]
         may_be_a_crop = 0.8 < width / height < 8 and min(widths, default=width) > 0.3 * width
         if may_be_a_crop:
@@ -86,6 +83,16 @@ class Locate:
                     plates.append((quad, score))
             guesses = moving
         return plates
+
+
+def _new(guesses: list[Guess], plates: list[tuple[Quad, float]]) -> list[Quad]:
+    known = [bounds(quad) for quad, _ in plates]
+    return [
+        box_quad(guess.box)
+        for guess in guesses
+        if guess.box[2] - guess.box[0] >= NARROWEST
+        and all(shared_area(guess.box, box) < 0.5 for box in known)
+    ][:MOST_GUESSES]
 
 
 def _watched(sighting: Sighting, frame: Frame) -> bool:

@@ -1,0 +1,32 @@
+"""The commands' entry points. They set up the process before anything large is imported."""
+
+import atexit
+import gc
+import os
+import sys
+import warnings
+
+
+def _prepare() -> None:
+    # Work is spread over processes; a pool of BLAS threads in each would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would open every package's files
+    # Imports make many objects and no garbage, and at the exit nothing needs collecting.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    warnings.filterwarnings("ignore", module="PIL")  # we have limits and messages of our own
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def platestream() -> None:
+    _prepare()
+    from platestream.cli import main
+
+    main()
+
+
+def alpr() -> None:
+    _prepare()
+    from platestream.alpr import main
+
+    main()
