@@ -78,7 +78,9 @@ def test_a_request_past_the_size_is_refused_before_it_is_read(up):
 
 def test_an_upload_just_below_the_size_is_read(up):
     padded = JPEG + bytes(MOST_UPLOAD_BYTES - len(JPEG) - 1000)
-    assert up.api.post("/v1/read", files={"upload": padded}).json()["plates"][0]["text"] == DAY_PLATE
+    assert (
+        up.api.post("/v1/read", files={"upload": padded}).json()["plates"][0]["text"] == DAY_PLATE
+    )
 
 
 def test_an_allowance_runs_out_for_one_key_only():

@@ -33,6 +33,14 @@ def leaning(shear, slope):
     return cv2.warpAffine(plate("ZA523KB"), matrix, (440, 84), borderValue=230)
 
 
+def chinese():
+    """On a plate, unlike in a font, the province is no wider than a letter."""
+    pixels = plate("川A52378", pitch=58)
+    pixels[:, 26:66] = cv2.resize(pixels[:, 12:80], (40, 84), interpolation=cv2.INTER_AREA)
+    pixels[:, :26] = pixels[:, 66:80] = 230
+    return pixels
+
+
 def furnished():
     pixels = plate("ZA 523KB", pitch=44)
     cv2.rectangle(pixels, (1, 1), (438, 82), 20, 4)
@@ -50,7 +58,7 @@ CASES = {
     "sheared": (leaning(0.25, 0), "ZA523KB"),
     "two rows": (plate("ZA5", "23KB", width=220), "ZA523KB"),
     "thin": (plate("KI711AB"), "K1711AB"),
-    "separate strokes": (plate("川A52378", pitch=58), "川A52378"),
+    "separate strokes": (chinese(), "川A52378"),
     "frame, band, bolts and stickers": (furnished(), "ZA523KB"),
     "uneven light": ((plate("ZA523KB") * np.linspace(0.2, 1, 440)).astype(np.uint8), "ZA523KB"),
 }

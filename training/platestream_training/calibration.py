@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 WORSE_VIEWS = 3
 """Clean pictures give too few errors to learn from."""
+SIGNS = {"plate": 1, "agreement": 1, "format": 1, "short": -1}
 CONFIRMED_RIGHT = 0.996
 THRESHOLDS = (0.9, 0.92, 0.94, 0.95, 0.96, 0.97, 0.98, 0.99)
 
@@ -72,12 +73,17 @@ def _labelled(sighting: Sighting, label: Labelled) -> bool:
 
 
 def _fitted(facts: list[dict[str, float]], right: Bools) -> Scale:
-    table = np.array([list(row.values()) for row in facts])
-    model = LogisticRegression(fit_intercept=False, max_iter=1000).fit(table, right)
-    weights = dict(zip(facts[0], model.coef_[0].round(3).tolist(), strict=True))
-    return Scale(
-        weights=weights, confirmed_from=_threshold(model.predict_proba(table)[:, 1], right)
-    )
+    names = list(facts[0])
+    while True:
+        table = np.array([[row[name] for name in names] for row in facts])
+        model = LogisticRegression(fit_intercept=False, max_iter=1000).fit(table, right)
+        weights = dict(zip(names, model.coef_[0].round(3).tolist(), strict=True))
+        # These pictures hold few signs and half-hidden plates, so a fit may get a sign wrong.
+        backwards = [name for name in names if weights[name] * SIGNS.get(name, 0) < 0]
+        if not backwards:
+            threshold = _threshold(model.predict_proba(table)[:, 1], right)
+            return Scale(weights=weights, confirmed_from=threshold)
+        names = [name for name in names if name not in backwards]
 
 
 def _threshold(confidence: Floats, right: Bools) -> float:

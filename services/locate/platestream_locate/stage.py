@@ -16,7 +16,7 @@ from platestream_shared.stages import Resources
 MOST_GUESSES, MOST_PLATES, CROWD = 64, 32, 4
 NARROWEST, LOWEST = 30, 8
 """Below this size in pixels, nothing can be read."""
-FIRST_PASS_SCORE, LOWEST_SCORE = 0.2, 0.4
+FIRST_PASS_SCORE, LOWEST_SCORE, SURE = 0.1, 0.4, 0.8
 WIDEST_CROP, WHOLE_SCORE = 320, 0.6
 MOST_PASSES = 3
 SETTLED = 0.06
@@ -116,10 +116,14 @@ def _plausible(quad: Quad) -> bool:
 
 
 def _distinct(plates: list[tuple[Quad, float]]) -> list[tuple[Quad, float]]:
-    """Of overlapping plates keep one. Size counts, as a piece of a plate looks like a plate."""
+    """Of overlapping plates keep one. Size counts, as a piece of a plate looks like a plate.
+
+    So does the recess around one. A much narrower plate inside another is left to the readers.
+    """
     kept: list[tuple[Quad, float]] = []
     for quad, score in sorted(plates, key=lambda p: -p[1] * cv2.contourArea(p[0]) ** 0.25):
-        if all(shared_area(bounds(quad), bounds(other)) < 0.6 for other, _ in kept):
+        rivals = [other for other, _ in kept if shared_area(bounds(quad), bounds(other)) >= 0.6]
+        if all(score > SURE and sides(quad)[0] < 0.7 * sides(rival)[0] for rival in rivals):
             kept.append((quad, score))
     return kept
 
