@@ -41,16 +41,21 @@ def uploads(folder):
 
         def spent(job, clock):
             started = clock()
-            job()
+            for photo in photos:
+                job(photo)
             return 1000 * (clock() - started) / len(photos)
 
-        jobs = {
-            "read": (lambda: list(map(reader.read, photos)), time.process_time),
-            "upload": (lambda: list(map(upload, photos)), partial(cpu_seconds, *ids)),
-        }
-        rounds = [[spent(*job) for job in jobs.values()] for _ in range(4)][1:]
-        read, served = sorted(rounds, key=lambda pair: pair[1] - pair[0])[1]
-        show(["CPU ms: read", "Upload, all processes", "Added"], [[read, served, served - read]])
+        def upload_body(photo):
+            return up.api.post("/v1/read", content=photo).status_code
+
+        system_clock, table = partial(cpu_seconds, *ids), []
+        for name, send in (("as the body", upload_body), ("in a form", upload)):
+            rounds = [
+                (spent(reader.read, time.process_time), spent(send, system_clock)) for _ in range(4)
+            ]
+            read, served = sorted(rounds[1:], key=lambda pair: pair[1] - pair[0])[1]
+            table.append([name, read, served, served - read])
+        show(["CPU ms, one at a time", "Read", "Upload, all processes", "Added"], table)
         started = time.perf_counter()
         with ThreadPoolExecutor(50) as pool:
             statuses = list(pool.map(upload, photos * 5))

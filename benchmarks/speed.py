@@ -6,6 +6,7 @@ import sys
 import time
 from functools import partial
 from io import BytesIO
+from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
@@ -71,11 +72,28 @@ def papers():
 
 
 def cores():
-    jobs = {f"{n}": partial(read_all, Reader(threads=n), US * 8) for n in (1, 2)}
+    """Beside what the machine gives to work that shares nothing."""
+
+    def apart(count):
+        children = [
+            get_context("fork").Process(target=read_all, args=(one, files[n::count]))
+            for n in range(count)
+        ]
+        for child in children:
+            child.start()
+        for child in children:
+            child.join()
+
+    one, files = Reader(), US * 8
+    jobs = {
+        "one core": partial(read_all, one, files),
+        "two cores": partial(read_all, Reader(threads=2), files),
+        "two separate readers": partial(apart, 2),
+    }
     seconds = timed(3, time.perf_counter, **jobs)
     show(
-        ["Cores", "Photos a second", "x one"],
-        [[n, 8 * len(US) / s, seconds["1"] / s] for n, s in seconds.items()],
+        ["A folder", "Photos a second", "x one"],
+        [[name, len(files) / s, seconds["one core"] / s] for name, s in seconds.items()],
     )
 
 

@@ -11,7 +11,7 @@ from platestream_locate.stage import sighting_at
 from platestream_segment.binarize import INK, at_fixed_level, following_light
 from platestream_segment.cuts import runs, spans
 from platestream_segment.rows import text_limits
-from platestream_shared.alphabet import fold
+from platestream_shared.alphabet import PROVINCES, fold
 from platestream_shared.messages import Frame
 from platestream_shared.stages import advance
 from tests.support.basics import ROOT
@@ -33,9 +33,9 @@ def leaning(shear, slope):
     return cv2.warpAffine(plate("ZA523KB"), matrix, (440, 84), borderValue=230)
 
 
-def chinese():
+def chinese(province="川"):
     """On a plate, unlike in a font, the province is no wider than a letter."""
-    pixels = plate("川A52378", pitch=58)
+    pixels = plate(f"{province}A52378", pitch=58)
     pixels[:, 26:66] = cv2.resize(pixels[:, 12:80], (40, 84), interpolation=cv2.INTER_AREA)
     pixels[:, :26] = pixels[:, 66:80] = 230
     return pixels
@@ -78,6 +78,15 @@ def test_the_classic_engine_reads(case):
         sightings=[sighting_at(pixels, box_quad((0, 0, width, height)), 1)],
     )
     assert [fold(p.text) for p in advance([frame], reader.stages)[0].plates] == [text]
+
+
+def test_the_default_engine_reads_every_province(reader):
+    blue_plates = [
+        255 - cv2.resize(chinese(p), (176, 50), interpolation=cv2.INTER_AREA) for p in PROVINCES
+    ]
+    assert (
+        "".join(result.plates[0].text[0] for result in reader.read_many(blue_plates)) == PROVINCES
+    )
 
 
 def test_the_fixed_threshold_serves_both_polarities_but_not_uneven_light():

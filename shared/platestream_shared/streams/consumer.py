@@ -17,7 +17,7 @@ from platestream_shared.streams.broker import GROUP, ROSTER, TAKE_OVER_MS, Broke
 
 BLOCK_SECONDS = 1.0
 RECLAIM_SECONDS = 2.0
-BATCH, PICTURE_BATCH = 32, 8
+BATCH, PICTURE_BATCH = 32, 16
 
 
 class Consumer:
