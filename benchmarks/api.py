@@ -56,16 +56,17 @@ def uploads(folder):
             read, served = sorted(rounds[1:], key=lambda pair: pair[1] - pair[0])[1]
             table.append([name, read, served, served - read])
         show(["CPU ms, one at a time", "Read", "Upload, all processes", "Added"], table)
-        started = time.perf_counter()
+        started, used = time.perf_counter(), system_clock()
         with ThreadPoolExecutor(50) as pool:
             statuses = list(pool.map(upload, photos * 5))
         show(
-            ["Uploads by 50 clients", "Errors", "A second"],
+            ["Uploads by 50 clients", "Errors", "A second", "CPU ms added"],
             [
                 [
                     len(statuses),
                     len(statuses) - statuses.count(200),
                     len(statuses) / (time.perf_counter() - started),
+                    1000 * (system_clock() - used) / len(statuses) - read,
                 ]
             ],
         )

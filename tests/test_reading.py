@@ -41,6 +41,10 @@ def test_every_engine_reads_the_samples(engine):
     assert [result.plates[0].text for result in results] == list(PLATES.values())
 
 
+def test_the_samples_region_is_guessed_without_a_hint(reader):
+    assert {result.plates[0].region for result in reader.read_many(SAMPLES)} == {"ro"}
+
+
 def test_a_result_does_not_depend_on_batch_thread_or_process(reader):
     files = [SAMPLES / name for name in PLATES] * 4
     alone = [reader.read(file) for file in files]

@@ -110,8 +110,11 @@ def _adapt(folder: Path, out: Path, seed: int, models: Path | None, threads: int
                 shutil.copy(models / name, out)
     glyphs = adapt_classic(learned, out, seed, Resources(models))
     print(f"Learned {glyphs} glyphs from {len(learned)} photos. Right, of {len(aside)} kept aside:")
-    print_table([("ENGINE", "OLD %", "NEW %"), *zip(engines, before, accuracies(out), strict=True)])
-    print(f"To use the new models: --models {out}")
+    after = accuracies(out)
+    print_table([("ENGINE", "OLD %", "NEW %"), *zip(engines, before, after, strict=True)])
+    if sum(filter(None, after)) <= sum(filter(None, before)):
+        print("The new models are no better on these plates.")
+    print(f"To use them: --models {out}")
 
 
 @dataset.command()

@@ -11,7 +11,7 @@ from platestream_classify.glyph_stages import load_tree
 from platestream_classify.tree import Question, Tree
 from platestream_refine.harris import corners
 from platestream_refine.lattice import combined, read_lattice
-from platestream_refine.stage import Verdict
+from platestream_refine.stage import Verdict, one_for_each_place
 from platestream_shared.alphabet import GLYPH_CLASSES
 from platestream_shared.arrays import Bools, Floats, Pixels
 from platestream_shared.errors import InputError
@@ -52,9 +52,10 @@ def trace(reader: Reader, source: Source) -> list[PlateTrace]:
     if frame.error:
         raise InputError(frame.error)
     traces = []
-    for index, scores in enumerate(reader.refine.glyph_scores(frame.sightings)):
-        sighting = frame.sightings[index]
-        plate = PlateTrace(sighting, reader.refine.judge(frame, sighting, scores))
+    scored = list(zip(frame.sightings, reader.refine.glyph_scores(frame.sightings), strict=True))
+    verdicts = one_for_each_place([reader.refine.judge(frame, *pair) for pair in scored])
+    for index, (sighting, scores) in enumerate(scored):
+        plate = PlateTrace(sighting, verdicts[index])
         if scores is not None:
             plate.ink = array_of(after["binarize"].sightings[index].ink)
             plate.rows = after["segment"].sightings[index].rows

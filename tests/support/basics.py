@@ -24,7 +24,8 @@ needs_data = pytest.mark.skipif(
     not (DATA / "dev").is_dir(), reason="no labelled photos: set PLATESTREAM_TEST_DATA"
 )
 # Below the ports that the kernel hands out, and apart for each process of a parallel run.
-_ports = count(10_000 + os.getpid() % 20 * 1000)
+_lane = int(os.environ.get("PYTEST_XDIST_WORKER", "").removeprefix("gw") or os.getpid())
+_ports = count(10_000 + _lane % 20 * 1000)
 
 
 def program(name, tools="main"):

@@ -48,16 +48,15 @@ class Refine:
         for frame in frames:
             own = [(sighting, next(scores)) for sighting in frame.sightings]
             try:
-                verdicts = [self.judge(frame, sighting, glyphs) for sighting, glyphs in own]
+                verdicts = one_for_each_place([self.judge(frame, *pair) for pair in own])
             except SetupError as error:  # the sender knows a region that this worker does not
                 frame.fail(str(error))
                 continue
             read = [(v.plate, s) for v, s in zip(verdicts, frame.sightings, strict=True) if v.plate]
-            read = _one_for_each_place(read)
+            read.sort(key=lambda pair: -pair[0].confidence)
             frame.plates = [plate for plate, _ in read]
             if frame.options.engine == Engine.FUSED:
-                kept = [verdict for verdict in verdicts if verdict.plate in frame.plates]
-                frame.agreed = [(verdict.ranking[0].classic or 0) > 0.5 for verdict in kept]
+                frame.agreed = [(v.ranking[0].classic or 0) > 0.5 for v in verdicts if v.plate]
             frame.sightings = [s.model_copy(update=_SPENT) for _, s in read if frame.camera]
         return frames
 
@@ -136,17 +135,18 @@ class Refine:
         return Verdict(ranking, plate, f"{state} {scale.confirmed_from:g}.")
 
 
-def _one_for_each_place(read: list[tuple[Plate, Sighting]]) -> list[tuple[Plate, Sighting]]:
-    """Best first. A part of a plate reads as well as the whole, so length counts between them."""
-
-    def worth(plate: Plate) -> float:
-        return plate.confidence * math.pow(WORTH_OF_A_CHARACTER, len(plate.text))
-
-    kept: list[tuple[Plate, Sighting]] = []
-    for plate, sighting in sorted(read, key=lambda pair: -worth(pair[0])):
-        if all(shared_area(plate.box, other.box) < SAME_PLACE for other, _ in kept):
-            kept.append((plate, sighting))
-    return sorted(kept, key=lambda pair: -pair[0].confidence)
+def one_for_each_place(verdicts: list[Verdict]) -> list[Verdict]:
+    """A part of a plate reads as well as the whole, so length counts between rival views."""
+    read = {index: verdict.plate for index, verdict in enumerate(verdicts) if verdict.plate}
+    worth = {i: p.confidence * math.pow(WORTH_OF_A_CHARACTER, len(p.text)) for i, p in read.items()}
+    settled, kept = list(verdicts), list[Plate]()
+    for index in sorted(read, key=lambda index: -worth[index]):
+        if all(shared_area(read[index].box, other.box) < SAME_PLACE for other in kept):
+            kept.append(read[index])
+        else:
+            reason = "Another view of the same place was read better."
+            settled[index] = Verdict(verdicts[index].ranking, None, reason)
+    return settled
 
 
 def _box(sighting: Sighting, frame: Frame) -> tuple[int, int, int, int]:
