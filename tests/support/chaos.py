@@ -132,6 +132,10 @@ def chaos(folder, photos, faults, seed, *, sentinel=False):
             # Living workers are the streams' only consumers once the dead are forgotten.
             with suppress(AssertionError):
                 until(lambda: _only_the_living(broker, len(crew)), 40, [RedisError])
+        # One that is stopped just after a fault may fail to sign off. The next worker forgets it.
+        if leftovers(broker):
+            with workers(url, folder, "all"), suppress(AssertionError):
+                until(lambda: _only_the_living(broker, 1), 40, [RedisError])
         report["leftovers"] = len(leftovers(broker))
     return report
 
