@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -58,7 +58,7 @@ def consuming(
 ) -> Run:
     reading = build_stages([stage for stage in stages if stage in READING_STAGES], resources)
     handlers: dict[str, Handler] = dict.fromkeys(reading, StageHandler(broker, reading))
-    beside: list[AbstractContextManager[object]] = [nullcontext(), nullcontext()]
+    with_threads: list[AbstractContextManager[object]] = []
     if "track" in stages:
         from platestream_track.handler import TrackHandler
 
@@ -66,18 +66,22 @@ def consuming(
     if "store" in stages:
         from platestream_serve.store.handler import StoreHandler
 
-        beside[0] = handlers["store"] = StoreHandler(broker, store(), config)
+        handlers["store"] = storing = StoreHandler(broker, store(), config)
+        with_threads.append(storing)
     if "notify" in stages:
         from platestream_serve.notify.handler import NotifyHandler
 
-        beside[1] = handlers["notify"] = NotifyHandler(broker, store(), config)
+        handlers["notify"] = notifying = NotifyHandler(broker, store(), config)
+        with_threads.append(notifying)
 
     def handle(deliveries: list[Delivery]) -> None:
         for handler in dict.fromkeys(handlers[delivery.stage] for delivery in deliveries):
             handler([delivery for delivery in deliveries if handlers[delivery.stage] is handler])
 
     def run(stop: Event) -> None:
-        with beside[0], beside[1]:
+        with ExitStack() as running:
+            for handler in with_threads:
+                running.enter_context(handler)
             Worker(Consumer(broker, stages), handle).run(stop)
 
     return run

@@ -42,7 +42,7 @@ def calibrate(data: Path, stages: Mapping[str, Stage], refine: Refine, seed: int
             frame.picture = Raster.of(pixels)
             sightings = advance([frame], readers)[0].sightings
             for sighting, scores in zip(sightings, refine.glyph_scores(sightings), strict=True):
-                ranking = refine.ranking(options, sighting, scores)
+                ranking = refine.ranking(refine.fusion(options), sighting, scores)
                 if ranking and refine.plate_like(sighting) and _labelled(sighting, label):
                     facts.append(evidence(ranking[0], sighting))
                     marks.append(ranking[0].text in map(fold, label.texts))

@@ -82,21 +82,18 @@ class Refine:
         shapes = self.formats.of_region(options.region)
         return Fusion(self.formats, shapes, options.region is not None, options.strict)
 
-    def ranking(
-        self, options: Options, sighting: Sighting, glyph_scores: Floats | None
-    ) -> list[Weighed]:
+    @staticmethod
+    def ranking(fusion: Fusion, sighting: Sighting, glyph_scores: Floats | None) -> list[Weighed]:
         classic = None if glyph_scores is None else read_lattice(sighting.rows, glyph_scores)
-        return self.fusion(options).rank(sighting.sequence, classic)
+        return fusion.rank(sighting.sequence, classic)
 
     @staticmethod
     def plate_like(sighting: Sighting) -> bool:
         return plate_odds(sighting) >= LOWEST_PLATE_ODDS
 
     def judge(self, frame: Frame, sighting: Sighting, glyph_scores: Floats | None) -> Verdict:
-        fusion, ranking = (
-            self.fusion(frame.options),
-            self.ranking(frame.options, sighting, glyph_scores),
-        )
+        fusion = self.fusion(frame.options)
+        ranking = self.ranking(fusion, sighting, glyph_scores)
         if not self.plate_like(sighting):
             return Verdict(ranking, None, "It does not look enough like a plate.")
         if not ranking:
