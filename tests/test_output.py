@@ -46,16 +46,15 @@ def test_a_drawing_has_a_letter_for_each_marked_one():
 @pytest.mark.parametrize(
     ("plates", "regions"),
     [
-        (lambda result: codeproject.predictions(result, 1)["predictions"], [None] * 3),
-        (lambda result: openalpr.results(result, 1, 3, pattern=False)["results"], ["", "ca", "de"]),
+        (lambda result: codeproject.predictions(result, 1)["predictions"], [None] * 2),
+        (lambda result: openalpr.results(result, 1, 3, pattern=False)["results"], ["ca", "de"]),
         (
             lambda result: plate_recognizer.snapshot(result, 1, None, None, 1)["results"],
-            [{"code": code, "score": 0} for code in ("unknown", "us-ca", "de")],
+            [{"code": code, "score": 0} for code in ("us-ca", "de")],
         ),
     ],
 )
-def test_other_formats_leave_out_a_plate_without_text(plates, regions):
+def test_other_formats_leave_out_a_plate_that_is_not_whole(plates, regions):
     found = plates(RESULT)
-    assert [plate["plate"].upper() for plate in found] == ["KX48", "7ABC123", "BNO1234"]
-    assert [plate.get("reason") for plate in found] == ["partial", None, None]
+    assert [plate["plate"].upper() for plate in found] == ["7ABC123", "BNO1234"]
     assert [plate.get("region") for plate in found] == regions

@@ -4,7 +4,7 @@ import re
 from importlib.metadata import version
 from typing import Any, Literal
 
-from platestream_serve.dialects.common import caveat, with_text
+from platestream_serve.dialects.common import whole_plates
 from platestream_shared.results import Result
 
 Question = Literal["ping", "version", "updateavailable"]
@@ -16,8 +16,7 @@ def predictions(result: Result, milliseconds: float) -> dict[str, Any]:
     found = [
         {"confidence": plate.confidence, "label": f"Plate: {plate.text}", "plate": plate.text}
         | dict(zip(("x_min", "y_min", "x_max", "y_max"), plate.box, strict=True))
-        | caveat(plate)
-        for plate in with_text(result)
+        for plate in whole_plates(result)
     ]
     labels = ", ".join(str(prediction["label"]) for prediction in found)
     return {

@@ -1,17 +1,13 @@
-"""What the dialects share. None of them can say that a plate is there but has no text."""
+"""What the dialects share."""
 
-from platestream_shared.results import Candidate, Pass, Plate, Result
+from platestream_shared.results import Candidate, Plate, Result
 
 
-def with_text(result: Result) -> list[Plate]:
-    return [plate for plate in result.plates if plate.text]
+def whole_plates(result: Result) -> list[Plate]:
+    """No dialect can say that a text is only a part, and its clients open barriers by it."""
+    return [plate for plate in result.plates if not plate.reason]
 
 
 def candidates_of(plate: Plate) -> list[Candidate]:
     """Clients take the first for granted."""
     return plate.candidates or [Candidate(text=plate.text, confidence=plate.confidence)]
-
-
-def caveat(read: Plate | Pass) -> dict[str, str]:
-    """A field of our own, for a client that would otherwise take a part for the whole plate."""
-    return {"reason": read.reason} if read.reason else {}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
-from platestream_serve.dialects.common import candidates_of, caveat, with_text
+from platestream_serve.dialects.common import candidates_of, whole_plates
 from platestream_shared.pictures import as_jpeg, upright_size
 from platestream_shared.results import Candidate, Description, Pass, Plate, Point, Result
 
@@ -39,7 +39,7 @@ def _guesses(name: str | None, confidence: float | None) -> list[dict[str, Any]]
 def _plate(
     read: Plate | Pass, candidates: Sequence[Candidate], quad: Sequence[Point], *, pattern: bool
 ) -> dict[str, Any]:
-    fits = pattern and bool(read.region) and not read.reason
+    fits = pattern and bool(read.region)
     listed = [
         {
             "plate": candidate.text,
@@ -56,7 +56,6 @@ def _plate(
         "requested_topn": len(listed),
         "coordinates": [{"x": round(x), "y": round(y)} for x, y in quad],
         "candidates": listed,
-        **caveat(read),
     }
 
 
@@ -74,7 +73,7 @@ def results(result: Result, milliseconds: float, most: int, *, pattern: bool) ->
             _plate(plate, candidates_of(plate)[:most], plate.quad, pattern=pattern)
             | {"plate_index": index, "processing_time_ms": milliseconds, "requested_topn": most}
             | {"vehicle": _vehicle(plate)}
-            for index, plate in enumerate(with_text(result))
+            for index, plate in enumerate(whole_plates(result))
         ],
     }
 

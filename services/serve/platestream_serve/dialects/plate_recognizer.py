@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from platestream_serve.dialects.common import candidates_of, caveat, with_text
+from platestream_serve.dialects.common import candidates_of, whole_plates
 from platestream_shared.results import Description, Plate, Result, origin
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -31,7 +31,9 @@ def snapshot(
     """`mmc` is its request for make, model and colour."""
     return {
         "processing_time": milliseconds,
-        "results": [_plate(plate) | (_looks(plate) if mmc else {}) for plate in with_text(result)],
+        "results": [
+            _plate(plate) | (_looks(plate) if mmc else {}) for plate in whole_plates(result)
+        ],
         "filename": result.file,
         "version": 1,
         "camera_id": camera,
@@ -56,7 +58,6 @@ def _plate(plate: Plate) -> dict[str, Any]:
             "score": known.type_confidence or 0.0,
             "box": dict.fromkeys(_CORNERS, 0),
         },
-        **caveat(plate),
     }
 
 
