@@ -291,6 +291,16 @@ def test_reasons_and_gaps_in_entries_visits_and_csv(up):
     assert (visit["entry"], visit["printed"], visit["state"]) == (id, "TÜ-AB 123", "present")
 
 
+def test_no_export_lets_a_spreadsheet_turn_a_plate_into_a_number(up):
+    arrive(up, "04711", camera="in", closed=True)
+
+    def cells(file, *columns):
+        sheet = up.api.get(f"/v1/{file}?text=04711").content.decode("utf-8-sig")
+        return [row[column] for row in csv.DictReader(StringIO(sheet)) for column in columns]
+
+    assert cells("passes.csv", "text", "read_text") + cells("visits.csv", "text") == ["'04711"] * 3
+
+
 def test_schemathesis_finds_no_server_error(up, tmp_path):
     settings = (
         "--checks not_a_server_error --max-examples 15 --seed 1 "

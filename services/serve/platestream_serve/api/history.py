@@ -22,7 +22,7 @@ from platestream_serve.site.permissions import Permission
 from platestream_shared.definitions import USUAL_EVENTS, Event
 from platestream_shared.pictures import for_browsers
 from platestream_shared.results import traits
-from platestream_shared.tables import local_time
+from platestream_shared.tables import escape_plate, local_time
 
 router = APIRouter(prefix="/v1", tags=["history"])
 
@@ -58,6 +58,8 @@ def export(
     def row_of(stored: StoredPass) -> dict[str, object]:
         zone = layout.clock_of(stored.site)
         return stored.model_dump(mode="json") | {
+            "text": escape_plate(stored.text),
+            "read_text": escape_plate(stored.read_text),
             "lists": ", ".join(dict.fromkeys(match.list for match in stored.matches)),
             "first_seen_local": local_time(stored.first_seen, zone),
             "last_seen_local": local_time(stored.last_seen, zone),

@@ -16,7 +16,7 @@ from platestream_serve.history.visits import Visit, VisitFilter, VisitSearch
 from platestream_serve.site.permissions import Permission
 from platestream_shared.definitions import Name
 from platestream_shared.errors import NotFound
-from platestream_shared.tables import local_time
+from platestream_shared.tables import escape_plate, local_time
 
 router = APIRouter(prefix="/v1", tags=["visits"])
 
@@ -55,7 +55,7 @@ def export_visits(
     def row_of(visit: Visit) -> dict[str, object]:
         zone, seconds = layout.clock_of(visit.site), visit.dwell_seconds
         return dict(visit) | {
-            "text": visit.printed or visit.text,
+            "text": escape_plate(visit.printed or visit.text),
             "entered": local_time(visit.entered, zone),
             "exited": visit.exited and local_time(visit.exited, zone),
             "timezone": str(zone),
