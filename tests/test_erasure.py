@@ -12,6 +12,7 @@ from sqlalchemy import select, update
 from platestream_serve.access.outcomes import Report
 from platestream_serve.db import remnants, schema
 from platestream_serve.db.database import Database
+from platestream_serve.db.snapshot import snapshot_of
 from platestream_serve.history import deletion, erasure, outbox, repair
 from platestream_serve.history.correcting import correct_pass
 from platestream_serve.history.notices import LIVE_CHANNEL, spread
@@ -171,9 +172,13 @@ def test_copies_that_sqlite_left_when_it_moved_rows_go_too(sqlite, broker):
         deletion.erase(sqlite, plate)
     remaining = still_there(copied)
     assert remaining
-    for plate in remaining:
+    *early, late = remaining
+    for plate in early:
         erase(sqlite, broker, plate)
-    assert still_there(copied) == []
+    assert still_there(early) == []
+    with snapshot_of(sqlite):  # as a backup does
+        erase(sqlite, broker, late)
+    until(lambda: still_there(copied) == [])
     remnants._rebuild(sqlite, "table", "passes")
     left = len(plates) - len(copied)
     assert (count(sqlite, schema.passes), count(sqlite, schema.pictures)) == (left, left)

@@ -5,17 +5,16 @@ picture. So the file is searched, and only a table or index that has one is writ
 The layout of a page is in https://www.sqlite.org/fileformat.html, under "B-tree Pages".
 """
 
-import logging
 import os
 import struct
+import threading
 from collections.abc import Collection, Iterator
 from functools import cache
 
 from platestream_serve.db.database import Database
+from platestream_shared.chores import repeat
 
-log = logging.getLogger(__name__)
-
-JOURNAL_ATTEMPTS = 10
+RETRY_SECONDS = 5.0
 _HEADER = struct.Struct(">BxxHHxI")
 """The kind of page, how many cells it has, where they begin, and its last child."""
 _INTERIOR, _LEAF = (2, 5), (10, 13)
@@ -23,11 +22,24 @@ _LEAF_HEADER_BYTES = 8
 
 
 def remove(database: Database, secrets: Collection[bytes]) -> None:
-    """After the rows that held these have been deleted."""
+    """After the rows that held these have been deleted.
+
+    A long read, such as a backup, keeps the old pages in the file. Then it is done afterwards.
+    """
+    done = threading.Event()
+
+    def attempt() -> None:
+        if database.wipe_journal():
+            _rebuild_trees_with(database, secrets)
+            done.set()
+
+    attempt()
+    if not done.is_set():
+        repeat("wiping what was erased", attempt, RETRY_SECONDS, done)
+
+
+def _rebuild_trees_with(database: Database, secrets: Collection[bytes]) -> None:
     if not database.file:
-        return
-    if not any(database.wipe_journal() for _ in range(JOURNAL_ATTEMPTS)):
-        log.warning("a long read keeps erased data in the database's file: erase it again")
         return
     with database.reading() as connection:
         page_size = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
