@@ -102,7 +102,7 @@ def test_a_restored_site_opens_its_gate_lets_its_user_in_and_sends_nothing_old(
             assert stat.S_IMODE(private.stat().st_mode) & 0o077 == 0
 
         port = free_port()
-        command = [*COMMAND, "up", "--config", "site.yaml", "--port", port, "--threads", 1]
+        command = [*COMMAND, "up", "--port", port, "--threads", 1]
         with (
             Process([*command, "--region", "own"], tmp_path / "up.log", cwd=new) as up,
             httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as client,

@@ -13,7 +13,7 @@ from tests.support.web import PASSWORD
 
 
 def start(folder, port, log):
-    command = [*COMMAND, "up", "--config", "site.yaml", "--port", port, "--threads", 1]
+    command = [*COMMAND, "up", "--port", port, "--threads", 1]
     up = Process(command, folder / log, cwd=folder)
     until(lambda: "Ready" in up.output)
     return up

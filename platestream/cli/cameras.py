@@ -67,9 +67,7 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
 
 
 @app.command()
-@flags.takes(
-    *flags.RESOURCES, *flags.STORAGE, *flags.TLS, "redis", "engine", "region", finds_site_file=True
-)
+@flags.takes(*flags.RESOURCES, *flags.STORAGE, *flags.TLS, "redis", "engine", "region")
 def doctor(context: typer.Context) -> None:
     """Check the site file, models, Redis, database, clocks and cameras, and say what to fix."""
     from platestream.cli.doctor import examine

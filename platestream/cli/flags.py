@@ -27,19 +27,16 @@ type Command = Callable[..., None]
 
 
 def takes(
-    *names: str,
-    required: Collection[str] = (),
-    site_file: bool = True,
-    finds_site_file: bool = False,
+    *names: str, required: Collection[str] = (), site_file: bool = True
 ) -> Callable[[Command], Command]:
     """Give a command a flag for each of these settings, and `--config` for the site file.
 
-    The command takes a `context`, in which `settings_of` finds their values. One that
-    `finds_site_file` takes the site.yaml of the current folder, if there is one.
+    The command takes a `context`, in which `settings_of` finds their values. One that has a
+    data folder acts on a site, so it takes the site.yaml of the current folder, if there is one.
     """
     flags = [_flag(name, required=name in required) for name in dict.fromkeys(names)]
     if site_file:
-        found = finds_site_file and USUAL_SITE_FILE.is_file()
+        found = "data_dir" in names and USUAL_SITE_FILE.is_file()
         flags.append(_site_file_flag(USUAL_SITE_FILE if found else None))
 
     def decorate(command: Command) -> Command:

@@ -63,11 +63,12 @@ def init(
     with whole_file(config) as file:
         file.write(new_site_file(entry, region, zone).encode())
     print(f"Wrote {config}, for the region {region or 'any'} and the time zone {zone}.")
-    print(f"Start with: platestream up --config {shlex.quote(str(config))}")
+    which = "" if config == flags.USUAL_SITE_FILE else f" --config {shlex.quote(str(config))}"
+    print(f"Start with: platestream up{which}")
 
 
 @app.command()
-@flags.takes("data_dir", finds_site_file=True)
+@flags.takes("data_dir")
 def service(
     context: typer.Context,
     out: Annotated[Path, typer.Option(help="The unit to write.")] = Path("platestream.service"),
@@ -99,7 +100,7 @@ def service(
 
 
 @app.command()
-@flags.takes(*flags.STORAGE, *flags.TLS, "models", "formats", finds_site_file=True)
+@flags.takes(*flags.STORAGE, *flags.TLS, "models", "formats")
 def backup(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="The file to write.")],
@@ -164,8 +165,8 @@ def restore(
     else:
         print("Plates that were erased since then are back: erase them again.")
     print("Lists, users and tokens are as they were then: take out again what was removed since.")
-    start = "platestream up --config site.yaml"
-    print(f"Start with: {start if into == Path() else f'cd {shlex.quote(str(into))} && {start}'}")
+    go_there = "" if into == Path() else f"cd {shlex.quote(str(into))} && "
+    print(f"Start with: {go_there}platestream up")
 
 
 def _clean_up_when_stopped() -> None:
