@@ -9,7 +9,7 @@ from benchmarks.measure import show
 from benchmarks.trusted_labels import contradicted, tells_twins
 from platestream import Reader
 from platestream_shared.alphabet import PROVINCES
-from platestream_training.evaluation import Marked, Score
+from platestream_training.evaluation import Score, ScoredPhoto
 from platestream_training.labels import load_labels
 from platestream_training.states import state_code
 from tests.support import hardships
@@ -21,7 +21,7 @@ SETS = ("eu us br cn two-row crops-latin crops-cn crops-us crops-world uz unseen
 def marks(engine):
     reader, labelled = Reader(engine, threads=2), {n: load_labels(DATA / "dev" / n) for n in SETS}
     return {
-        n: list(map(Marked, own, reader.read_many(x.file for x in own), strict=True))
+        n: list(map(ScoredPhoto, own, reader.read_many(x.file for x in own), strict=True))
         for n, own in labelled.items()
     }
 

@@ -53,7 +53,9 @@ class Arrival:
         )
         known = frame >= ANNOUNCED
         place = {"x": 660, "y": 315 + 10 * frame, "size": 40 + 2 * frame}
-        seen = InLane(vehicle=vehicle, told=known, settled=known, visible=frame < VANISHED, **place)
+        seen = InLane(
+            vehicle=vehicle, reported=known, settled=known, visible=frame < VANISHED, **place
+        )
         lane = Lane(camera=vehicle.camera, time=now, vehicles=[] if vehicle.closed else [seen])
         if frame == ANNOUNCED:
             pictures = {"crop": CROP, "picture": PICTURE}

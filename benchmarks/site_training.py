@@ -11,7 +11,7 @@ import unicodedata
 from benchmarks.measure import scratch, show
 from platestream import Reader
 from platestream_shared.alphabet import SERIAL_LETTERS
-from platestream_training.evaluation import Marked, Score
+from platestream_training.evaluation import Score, ScoredPhoto
 from platestream_training.labels import load_labels
 from tests.support.basics import COMMAND, DATA
 
@@ -38,7 +38,7 @@ def in_latin(part, folder):
 def score(folders, models):
     labels = [label for folder in folders for label in load_labels(folder)]
     results = Reader(models=models, threads=2).read_many(label.file for label in labels)
-    return Score.of(list(map(Marked, labels, results, strict=True)))
+    return Score.of(list(map(ScoredPhoto, labels, results, strict=True)))
 
 
 def main():

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.measure import show
 from platestream import Reader
 from platestream_shared.alphabet import fold
-from platestream_training.evaluation import Marked, Score
+from platestream_training.evaluation import Score, ScoredPhoto
 from platestream_training.labels import load_labels
 from tests.support import field, hardships, hidden, kinds, lorries
 from tests.support.basics import DATA
@@ -74,7 +74,9 @@ def hints(reader):
     for hint, sets in HINTS:
         labels = [label for name in sets.split() for label in load_labels(DATA / "dev" / name)]
         runs = [
-            list(map(Marked, labels, own.read_many(label.file for label in labels), strict=True))
+            list(
+                map(ScoredPhoto, labels, own.read_many(label.file for label in labels), strict=True)
+            )
             for own in (reader, Reader(region=hint))
         ]
         plain, hinted = map(Score.of, runs)

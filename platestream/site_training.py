@@ -15,7 +15,7 @@ from platestream_shared.errors import SetupError
 from platestream_shared.inference import Network
 from platestream_shared.stages import Resources, copy_models
 from platestream_training.drawn import drawn_plates
-from platestream_training.evaluation import Marked
+from platestream_training.evaluation import ScoredPhoto
 from platestream_training.labels import Labelled
 from platestream_training.neural.sequence_task import OUTPUTS
 from platestream_training.neural.site_task import SiteTask, fine_tune
@@ -29,7 +29,7 @@ DRAWN_PLATES, MAX_FORGOTTEN = 600, 0.015
 
 
 @dataclass(frozen=True)
-class Marks:
+class TestScores:
     """How one reader did on the site's pictures that were kept aside, and on drawn plates."""
 
     right: int
@@ -38,7 +38,7 @@ class Marks:
     """Each picture whose label is not the text that was confirmed, and that text."""
     drawn_right: int
 
-    def fault_against(self, old: Marks) -> str | None:
+    def fault_against(self, old: TestScores) -> str | None:
         if len(self.confirmed_wrong) > len(old.confirmed_wrong):
             return "it confirms more wrong texts"
         if self.drawn_right < old.drawn_right - MAX_FORGOTTEN * DRAWN_PLATES:
@@ -57,8 +57,8 @@ def teach(
     steps: int | None,
     seed: int,
     threads: int,
-) -> tuple[Marks, Marks]:
-    """The old and the new reader's marks. `out` is written only if the new one has no fault."""
+) -> tuple[TestScores, TestScores]:
+    """The old and the new reader's scores. `out` is written only if the new one has no fault."""
     start = Resources(models).model(READER, sequence.__file__)
     if Network(start, Resources.provider).outputs != OUTPUTS:
         raise SetupError(f"{start}: this reader is of an earlier kind; start from the shipped one")
@@ -68,7 +68,7 @@ def teach(
             f"{MIN_PLATES} plates are needed to learn from, and {len(site.photos)} were found"
         )
     drawn = list(drawn_plates(DRAWN_PLATES, seed=0))
-    old = marks(aside, drawn, models)
+    old = scores_of(aside, drawn, models)
     torch.manual_seed(seed)
     torch.set_num_threads(threads)
     cv2.setNumThreads(1)
@@ -82,24 +82,26 @@ def teach(
             fine_tune(
                 task, trial / READER, min(MAX_STEPS, STEPS_PER_PLATE * len(site.photos)), SECONDS
             )
-        new = marks(aside, drawn, trial)
+        new = scores_of(aside, drawn, trial)
         if not new.fault_against(old):
             copy_models(trial, out)
     return old, new
 
 
-def marks(
+def scores_of(
     aside: list[Labelled], drawn: list[tuple[Pixels, RenderedPlate]], models: Path | None
-) -> Marks:
+) -> TestScores:
     reader = Reader(models=models)
-    marked = list(map(Marked, aside, reader.read_many(label.file for label in aside), strict=True))
+    marked = list(
+        map(ScoredPhoto, aside, reader.read_many(label.file for label in aside), strict=True)
+    )
     confirmed = [
         (one.label.file, plate.text, right)
         for one in marked
         for plate, right in one.judged()
         if plate.confirmed
     ]
-    return Marks(
+    return TestScores(
         right=sum(one.right for one in marked),
         confirmed_right=sum(right for _, _, right in confirmed),
         confirmed_wrong=[(file, text) for file, text, right in confirmed if not right],

@@ -13,7 +13,7 @@ from platestream_serve.access.entries import NewEntry
 from platestream_serve.access.lane import is_first
 from platestream_serve.access.matching import Clock, Entry
 from platestream_serve.history import deletion
-from platestream_serve.site.layout import Opener
+from platestream_serve.site.layout import GateTarget
 from platestream_shared.alphabet import ALPHABET, fold
 from platestream_shared.definitions import Camera, Gate
 from platestream_shared.identity import identity
@@ -38,7 +38,7 @@ def deny(plate=PLATE, **more):
 def reason(*entries, text=PLATE, ago=0, zone=UTC, faces="front", lists=None, seen=(), **more):
     how = {name: more.pop(name) for name in ("first", "parked") if name in more}
     arrival = Arrival(InLane(vehicle=event(text, NOON - ago, **more).vehicle, **dict(seen)), **how)
-    gate = Opener("bar", Gate(name="bar", lists=lists, http={"url": "http://192.0.2.1"}))
+    gate = GateTarget("bar", Gate(name="bar", lists=lists, http={"url": "http://192.0.2.1"}))
     camera = Camera(name="gate", source="a", faces=faces)
     return decide(arrival, camera, gate, entries, Clock(NOON * 1000, zone)).reason
 

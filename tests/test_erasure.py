@@ -9,7 +9,7 @@ from random import Random
 import pytest
 from sqlalchemy import select, update
 
-from platestream_serve.access.outcomes import Report
+from platestream_serve.access.outcomes import GateReport
 from platestream_serve.db import remnants, schema
 from platestream_serve.db.database import Database
 from platestream_serve.db.snapshot import snapshot_of
@@ -73,7 +73,7 @@ def everything_in(database):
 
 def report_on(passing, outcome="opened", matches=()):
     record = GateRecord(gate="bar", outcome=outcome, reason="listed", time=datetime.now(UTC))
-    return Report(record=record, vehicle=passing.vehicle, matches=matches)
+    return GateReport(record=record, vehicle=passing.vehicle, matches=matches)
 
 
 def work_off(broker, stage, handler):

@@ -7,9 +7,9 @@ from random import Random
 
 import pytest
 
-from platestream_serve.access.arrivals import Case
+from platestream_serve.access.candidates import GateCandidate
+from platestream_serve.access.decision_data import DecisionData
 from platestream_serve.access.erased_texts import ErasedTexts
-from platestream_serve.access.facts import Facts
 from platestream_serve.db.database import Database
 from platestream_serve.history import deletion, passes
 from platestream_serve.site.layout import Layout
@@ -76,8 +76,10 @@ def test_erasing_does_not_settle_a_doubt():
 
 def decision(database, lane, remembered=None):
     with database.reading() as connection:
-        camera, (gate,) = LAYOUT.cameras["gate"], LAYOUT.openers("gate")
-        case = Case(Facts(connection), LAYOUT, camera, lane, lane.vehicles[-1], remembered)
+        camera, (gate,) = LAYOUT.cameras["gate"], LAYOUT.gate_targets("gate")
+        case = GateCandidate(
+            DecisionData(connection), LAYOUT, camera, lane, lane.vehicles[-1], remembered
+        )
     return "served" if case.served(gate) else case.decision(gate).reason
 
 

@@ -10,7 +10,7 @@ from urllib.request import parse_http_list, parse_keqv_list
 
 import pytest
 
-from platestream_serve.access import orders
+from platestream_serve.access import open_requests
 from platestream_serve.db.database import Database
 from platestream_serve.notify.failures import NotDelivered, Refused, Unanswered
 from platestream_serve.notify.relays import Relays
@@ -152,7 +152,7 @@ def once_among_replicas(broker, database):
                 lambda: show(broker, front) and show(broker, rear) and len(outcomes(database)) == 2
             )
             assert len(received["bar"]) == 1
-            assert orders.open_by_hand(broker, "bar", "admin") is None
+            assert open_requests.open_by_hand(broker, "bar", "admin") is None
     assert [reason for *_, reason in outcomes(database)] == ["already open", "listed"]
     assert len(received["bar"]) == 2
 
@@ -210,10 +210,10 @@ def test_a_relay_that_may_have_switched_is_not_switched_again(broker, sqlite):
 
 
 def test_nothing_is_sent_late_and_the_pass_says_so(broker, sqlite, monkeypatch):
-    monkeypatch.setattr(orders, "TAKING_SECONDS", 0)
+    monkeypatch.setattr(open_requests, "TAKING_SECONDS", 0)
     put_on_list(sqlite, "allow", "ZA123AB")
     with pytest.raises(Unavailable):
-        orders.open_by_hand(broker, "bar", "admin")
+        open_requests.open_by_hand(broker, "bar", "admin")
     for closed in (False, True):
         send(broker, "store", event("ZA123AB", int(time.time()) - 60, id="gone", closed=closed))
     with receiver() as (url, received, _):

@@ -88,7 +88,7 @@ def test_a_followed_plate_is_read_again_as_soon_as_it_is_covered(reader, seed):
     film, camera, text = Film(), InProcess(reader), slovak(Random(seed))
     for along in np.linspace(7, 5.5, 9):
         camera.take(film.of(Car(text, along)))
-    assert 2 <= camera.plates_read[text] <= 4 and camera.in_view()[text].told
+    assert 2 <= camera.plates_read[text] <= 4 and camera.in_view()[text].reported
     camera.take(film.of(Car(text, 5.4, covered=True), frames=5))
     assert camera.in_view()[text].hidden
 

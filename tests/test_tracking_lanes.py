@@ -50,8 +50,8 @@ def test_direction_is_right_at_the_announcement(speed, yaw, height):
         paths["right"] = [(across, 8) for across in steps(-2, 2, speed)]
         paths["left"] = paths["right"][::-1]
     for direction, path in paths.items():
-        told = events(filmed(path, random, yaw=yaw, height=height))
-        assert [e.vehicle.direction for e in told] == [direction] * 2
+        reported = events(filmed(path, random, yaw=yaw, height=height))
+        assert [e.vehicle.direction for e in reported] == [direction] * 2
 
 
 def test_one_that_backs_out_has_left_but_one_that_backs_up_a_little_and_waits_has_not():
@@ -68,8 +68,8 @@ def test_one_that_backs_out_has_left_but_one_that_backs_up_a_little_and_waits_ha
 def test_a_plate_that_narrows_as_it_turns_past_the_camera_has_not_left():
     widths = [70, 80, 92, 106, 120, 110, 98, 85, 72]
     views = [read(PLATE, 500 - 40 * n, y=200 + 30 * n, width=w) for n, w in enumerate(widths)]
-    told = events([seen(n / 5, view) for n, view in enumerate(views)])
-    assert [e.vehicle.direction for e in told] == ["approaching"] * 2
+    reported = events([seen(n / 5, view) for n, view in enumerate(views)])
+    assert [e.vehicle.direction for e in reported] == ["approaching"] * 2
 
 
 def test_corners_that_jump_to_the_plate_s_frame_are_no_movement():
@@ -81,10 +81,10 @@ def test_corners_that_jump_to_the_plate_s_frame_are_no_movement():
 @pytest.mark.parametrize("view", [read(PLATE, 100, 0.8), read("ZA12", 100, 0.9, reason="partial")])
 def test_a_doubtful_plate_is_told_once_after_about_two_seconds_and_then_closed(view):
     standing = [seen(0.6 + n, key="", unchanged=True) for n in range(1, 9)]
-    told, closed = all_events([seen(n / 5, view) for n in range(4)] + standing)
-    assert (told.vehicle.confirmed, told.vehicle.closed) == (False, False)
-    assert 1 <= (told.vehicle.last_seen - told.vehicle.first_seen).total_seconds() <= 2
-    assert (closed.vehicle.id, closed.vehicle.closed) == (told.vehicle.id, True)
+    reported, closed = all_events([seen(n / 5, view) for n in range(4)] + standing)
+    assert (reported.vehicle.confirmed, reported.vehicle.closed) == (False, False)
+    assert 1 <= (reported.vehicle.last_seen - reported.vehicle.first_seen).total_seconds() <= 2
+    assert (closed.vehicle.id, closed.vehicle.closed) == (reported.vehicle.id, True)
 
 
 def test_a_barely_legible_plate_is_told_if_it_drove_up_and_a_sign_never():
@@ -105,7 +105,7 @@ def test_a_standing_vehicle_is_the_same_pass_after_hours_without_frames():
 def test_the_lane_holds_a_vehicle_that_is_not_yet_a_pass():
     tracker = Tracker(camera="gate")
     assert tracker.feed(seen(0, ("KE999XY", 100, 0.4))) == []
-    assert [(v.vehicle.text, v.told) for v in tracker.lane().vehicles] == [("KE999XY", False)]
+    assert [(v.vehicle.text, v.reported) for v in tracker.lane().vehicles] == [("KE999XY", False)]
 
 
 def tracked(broker, frames=()):

@@ -6,7 +6,7 @@ import pytest
 
 from platestream import Reader
 from platestream_shared.alphabet import fold
-from platestream_training.evaluation import Marked, Score
+from platestream_training.evaluation import Score, ScoredPhoto
 from platestream_training.labels import Labelled, load_labels
 from platestream_training.render.unusual import UnusualPlates
 from tests.support import field, hardships, hidden, kinds, lorries
@@ -36,7 +36,7 @@ DRAWN_FLOORS = dict.fromkeys(kinds.LEGIBLE, 0.85) | {"stacked": 0.55}
 def test_the_dev_sets(reader, name):
     labels = load_labels(DATA / "dev" / name)
     score = Score.of(
-        list(map(Marked, labels, reader.read_many(own.file for own in labels), strict=True))
+        list(map(ScoredPhoto, labels, reader.read_many(own.file for own in labels), strict=True))
     )
     read, confirmed, wrong = FLOORS[name]
     assert score.accuracy >= read

@@ -108,7 +108,7 @@ def test_a_new_upload_costs_no_look_at_the_old_files(folder, anywhere, monkeypat
     for number in range(3000):
         (folder / f"day-{number // 100}").mkdir(exist_ok=True)
         (folder / f"day-{number // 100}" / f"{number}.jpg").touch()
-    with closing(watcher.Watcher("gate", str(folder))) as watch:
+    with closing(watcher.FolderWatcher("gate", str(folder))) as watch:
         found = []
         while not watch.surveyed:
             found += watch.changes()
@@ -200,7 +200,7 @@ def test_what_came_while_capture_was_held_up_keeps_its_own_time(folder, anywhere
 
 def found(noticed, modified, server_time, *, prompt=True, changed=None):
     times = (round(modified * 1e9), changed or server_time, server_time, noticed)
-    return watcher.Found("a.jpg", 0, 0, *times, prompt)
+    return watcher.FoundFile("a.jpg", 0, 0, *times, prompt)
 
 
 def test_clocks_that_are_hours_wrong():
@@ -236,14 +236,14 @@ def test_a_snapshot_that_is_overwritten_all_the_time_is_read(folder, store, anyw
 
 
 def test_a_snapshot_is_read_though_it_is_always_newer_than_it_was_said_to_be(folder, monkeypatch):
-    changes, numbers = watcher.Watcher.changes, count()
+    changes, numbers = watcher.FolderWatcher.changes, count()
 
     def outdated(self):
         found = changes(self)
         (folder / "snapshot.jpg").write_bytes(picture(next(numbers)))
         return found
 
-    monkeypatch.setattr(watcher.Watcher, "changes", outdated)
+    monkeypatch.setattr(watcher.FolderWatcher, "changes", outdated)
     with capturing(folder) as (_, pictures):
         until(lambda: len(set(pictures)) > 1)
 

@@ -13,8 +13,8 @@ import pytest
 from sqlalchemy import select, text
 
 from platestream_serve.access import list_editing, lists, outcomes
+from platestream_serve.access.decision_data import DecisionData
 from platestream_serve.access.entries import NewEntry
-from platestream_serve.access.facts import Facts
 from platestream_serve.access.list_export import export_list
 from platestream_serve.db import database as database_module
 from platestream_serve.db import locks, schema
@@ -124,7 +124,7 @@ def traffic(random, number):
     first = event(random.choice(family), confirmed=random.random() < 0.8, **about)
     last = event(random.choice([first.vehicle.text] * 6 + family), closed=True, **about)
     record = GateRecord(gate=camera, outcome="opened", reason="", time=first.vehicle.last_seen)
-    messages = [first, last, outcomes.Report(record=record, vehicle=first.vehicle), first]
+    messages = [first, last, outcomes.GateReport(record=record, vehicle=first.vehicle), first]
     if number % 2:
         random.shuffle(messages)
     its_own = schema.passes.c.id == id
@@ -221,7 +221,7 @@ def test_searches_exports_and_gates_wait_for_no_writer(new_database, impatient):
         assert b"ZA123AB" in export_list(database, LAYOUT, "me", 1)
         assert count_plate(database, "me", "ZA123AB").passes == len(found(database)) == 1
         with database.reading() as connection:
-            assert Facts(connection).entries("ZA123AB")
+            assert DecisionData(connection).entries("ZA123AB")
     assert count(database, schema.audit) == 4
 
 
@@ -264,11 +264,11 @@ def test_asking_about_many_vehicles_at_once_gives_the_same_facts(database):
         put_on_list(database, kind, plate, look_alikes=kind == "deny")
     events = [event(text, 1) for text in ("ZA123AB", "ZA123A8", "KE456CD", "NR789EF")]
     record = GateRecord(gate="bar", outcome="opened", reason="", time=events[0].vehicle.last_seen)
-    store(database, *(outcomes.Report(record=record, vehicle=e.vehicle) for e in events[:3]))
+    store(database, *(outcomes.GateReport(record=record, vehicle=e.vehicle) for e in events[:3]))
     deletion.erase(database, "KE456CD")
     vehicles = [each.vehicle for each in events]
     with database.reading() as connection:
-        singly, at_once = Facts(connection), Facts(connection)
+        singly, at_once = DecisionData(connection), DecisionData(connection)
         at_once.fetch(vehicles)
         expected, answers = (
             [(facts.stored(v.id), facts.records(v.id), facts.entries(v.text)) for v in vehicles]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import av
 
-from platestream.blurring.job import Blurred, Tools
+from platestream.blurring.job import Blurred, JobContext
 from platestream.blurring.photos import blur_photo
 from platestream.blurring.planning import Task, plan
 from platestream.blurring.processes import BlurPhoto, in_processes
@@ -70,11 +70,11 @@ class Batch:
 
     def run(self, on_progress: Callable[[float], None] = lambda _: None) -> Iterator[Blurred]:
         """In order. Photos are done side by side; a video has all the cores to itself."""
-        tools = Tools(_sweep(), self._threads, on_progress)
+        job = JobContext(_sweep(), self._threads, on_progress)
         running: deque[Future[Blurred]] = deque()
         with (
             ONE_THREAD,
-            self._photo_workers(tools) as work,
+            self._photo_workers(job) as work,
             ThreadPoolExecutor(self._threads) as pool,
         ):
             try:
@@ -83,33 +83,33 @@ class Batch:
                     while len(running) > (0 if alone else QUEUED_PER_THREAD * self._threads):
                         yield running.popleft().result()
                     if alone:
-                        yield self._do(task, tools, work)
+                        yield self._do(task, job, work)
                     else:
-                        running.append(pool.submit(self._do, task, tools, work))
+                        running.append(pool.submit(self._do, task, job, work))
                 while running:
                     yield running.popleft().result()
             finally:
-                tools.stop.set()
+                job.stop.set()
                 pool.shutdown(cancel_futures=True)
 
-    def _photo_workers(self, tools: Tools) -> AbstractContextManager[BlurPhoto]:
+    def _photo_workers(self, job: JobContext) -> AbstractContextManager[BlurPhoto]:
         def work(original: Path, report: Blurred) -> tuple[bytes, Blurred]:
-            return blur_photo(original.read_bytes(), tools, report), report
+            return blur_photo(original.read_bytes(), job, report), report
 
         photos = sum(isinstance(task, Task) and not task.is_video for task in self.tasks)
         if self._threads > 1 and photos >= MIN_PHOTOS_FOR_PROCESSES and can_fork():
             return in_processes(work, min(self._threads, photos))
         return nullcontext(work)
 
-    def _do(self, task: Task | Unreadable, tools: Tools, work: BlurPhoto) -> Blurred:
+    def _do(self, task: Task | Unreadable, job: JobContext, work: BlurPhoto) -> Blurred:
         if isinstance(task, Unreadable):
             return Blurred(task.name, error=f"{task.name}: {task.reason}")
         try:
-            return self._copy(task, tools, work)
+            return self._copy(task, job, work)
         except Exception as error:  # the encoders raise errors of many kinds
             return Blurred(task.name, error=f"{task.name}: {_reason(error, task)}")
 
-    def _copy(self, task: Task, tools: Tools, work: BlurPhoto) -> Blurred:
+    def _copy(self, task: Task, job: JobContext, work: BlurPhoto) -> Blurred:
         original, report = Path(task.name), Blurred(task.name, str(task.target))
         size = original.stat().st_size
         if not original.is_file():
@@ -129,7 +129,7 @@ class Batch:
             raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**6} MB")
         with whole_or_nothing(task.target, original) as partial:
             if task.is_video:
-                blur_video(original, partial, tools, report)
+                blur_video(original, partial, job, report)
             else:
                 data, report = work(original, report)
                 partial.write_bytes(data)

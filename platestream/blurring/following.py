@@ -101,7 +101,7 @@ class _Trail:
     def __init__(self, finding: Finding, grey: Pixels) -> None:
         self._box = self._last_found = np.array(finding.box)
         self._velocity = np.zeros(4)
-        self._looks = _Looks(grey, self._box)
+        self._looks = _Template(grey, self._box)
         self._coasted = 0
         self._credit = _credit(finding)
         self.gap: list[list[Box]] = []
@@ -119,7 +119,7 @@ class _Trail:
                 _add(between, followed)
         self._velocity = _shift(self._last_found, box) / (len(self.gap) + 1)
         self._box = self._last_found = box
-        self._looks, self._coasted, self.gap = _Looks(grey, box), 0, []
+        self._looks, self._coasted, self.gap = _Template(grey, box), 0, []
         self._credit += _credit(finding)
 
     def sought(self, grey: Pixels) -> Floats:
@@ -129,7 +129,7 @@ class _Trail:
             if likeness >= MIN_LIKENESS:
                 self._velocity = _shift(self._box, box)
                 if likeness < STALE_LIKENESS:
-                    self._looks = _Looks(grey, box)
+                    self._looks = _Template(grey, box)
                 return box
         self._coasted += 1
         return self.expected()
@@ -178,7 +178,7 @@ def _scaled(box: Floats, factor: float) -> Floats:
     return scaled
 
 
-class _Looks:
+class _Template:
     """A small picture of a plate and its surroundings."""
 
     def __init__(self, grey: Pixels, box: Floats) -> None:

@@ -33,7 +33,7 @@ class Stopped(Exception):
 
 
 @dataclass(frozen=True)
-class Tools:
+class JobContext:
     sweep: Sweep
     threads: int
     on_progress: Callable[[float], None]

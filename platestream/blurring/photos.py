@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageSequence, JpegImagePlugin, TiffImagePlugin
 from platestream.blurring import deep_colour, metadata
 from platestream.blurring.covers import areas_of, cover_array, cover_image
 from platestream.blurring.following import Follower, SearchedFrame
-from platestream.blurring.job import Blurred, Stopped, Tools
+from platestream.blurring.job import Blurred, JobContext, Stopped
 from platestream.blurring.orientation import Orientation
 from platestream_shared.arrays import Pixels
 from platestream_shared.errors import InputError
@@ -31,14 +31,14 @@ TIFF_PREVIEW = 1
 """The bit of a page's NewSubfileType that marks it as a smaller copy of another."""
 
 
-def blur_photo(data: bytes, tools: Tools, report: Blurred) -> bytes:
+def blur_photo(data: bytes, job: JobContext, report: Blurred) -> bytes:
     with _as_damage():
         image = open_picture(data)
         deep = deep_colour.has_deep_colour(image, data)
         pages = _pages(image, report)
         options = _save_options(image, pages, data)
     orientation = Orientation.of_exif(options["exif"].get(ExifTags.Base.Orientation))
-    searched_frames = _searched(pages, orientation, tools)
+    searched_frames = _searched(pages, orientation, job)
     if len(pages) > 1 and image.format in ANIMATIONS:
         searched_frames = _followed(searched_frames)
     for searched in searched_frames:
@@ -114,15 +114,15 @@ def _is_preview(page: Image.Image) -> bool:
 
 
 def _searched(
-    pages: list[Image.Image], orientation: Orientation, tools: Tools
+    pages: list[Image.Image], orientation: Orientation, job: JobContext
 ) -> Iterator[SearchedFrame[Image.Image]]:
     for page in pages:
-        if tools.stop.is_set():
+        if job.stop.is_set():
             raise Stopped
         grey, *hidden = (orientation.viewed(layer) for layer in _layers(page))
-        findings = tools.sweep(grey)
+        findings = job.sweep(grey)
         for layer in hidden:
-            findings += tools.sweep(layer)
+            findings += job.sweep(layer)
         yield SearchedFrame(page, grey, findings)
 
 

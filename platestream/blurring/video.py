@@ -17,7 +17,7 @@ from av.video.stream import VideoStream
 from platestream.blurring.covers import cover_array
 from platestream.blurring.encoding import DEMUXERS, add_video_like, muxer_for
 from platestream.blurring.following import Follower, SearchedFrame
-from platestream.blurring.job import Blurred, Stopped, Tools
+from platestream.blurring.job import Blurred, JobContext, Stopped
 from platestream.blurring.orientation import Orientation
 from platestream.blurring.timestamps import Joiner
 from platestream_capture.decoding import frames_in
@@ -35,16 +35,16 @@ MAX_SEARCHES = 8
 CUT_OFF = "the video is cut off or damaged"
 
 
-def blur_video(path: Path, copy_path: Path, tools: Tools, report: Blurred) -> None:
+def blur_video(path: Path, copy_path: Path, job: JobContext, report: Blurred) -> None:
     with (
         _opened(path) as source,
         _created(copy_path, muxer_for(source, path)) as target,
-        ThreadPoolExecutor(min(tools.threads, MAX_SEARCHES)) as pool,
+        ThreadPoolExecutor(min(job.threads, MAX_SEARCHES)) as pool,
     ):
         copies: dict[int, _Pictures | _Sound] = {}
         for stream in source.streams:
             if isinstance(stream, VideoStream) and not stream.disposition & PREVIEWS:
-                copies[stream.index] = _Pictures(stream, target, pool, tools, report)
+                copies[stream.index] = _Pictures(stream, target, pool, job, report)
             elif stream.type == "audio":
                 copies[stream.index] = _Sound(stream, target)
             else:
@@ -58,7 +58,7 @@ def blur_video(path: Path, copy_path: Path, tools: Tools, report: Blurred) -> No
             copy.stream.disposition = source.streams[index].disposition
 
         joiner = Joiner()
-        for packet in _packets(source, tools):
+        for packet in _packets(source, job):
             if packet.stream.index in copies:
                 joiner.shift(packet)
                 copies[packet.stream.index].add(packet)
@@ -87,14 +87,14 @@ def _created(path: Path, muxer: str) -> OutputContainer:
     return av.open(f"file:{path}", "w", muxer, container_options=options)
 
 
-def _packets(source: InputContainer, tools: Tools) -> Iterator[Any]:
+def _packets(source: InputContainer, job: JobContext) -> Iterator[Any]:
     reached = 0.0
     try:
         for packet in source.demux():
-            if tools.stop.is_set():
+            if job.stop.is_set():
                 raise Stopped
             if packet.pos and source.size:
-                tools.on_progress(packet.pos / source.size)
+                job.on_progress(packet.pos / source.size)
             if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
             yield packet
@@ -136,17 +136,17 @@ class _Pictures:
         original: VideoStream,
         target: OutputContainer,
         pool: Executor,
-        tools: Tools,
+        job: JobContext,
         report: Blurred,
     ) -> None:
-        self.stream = add_video_like(original, target, tools.threads)
+        self.stream = add_video_like(original, target, job.threads)
         decoder = original.cctx
         check_size(decoder.width, decoder.height)
         decoder.options = {"max_pixels": str(MAX_PIXELS)}
-        decoder.thread_count, decoder.thread_type = min(tools.threads, MAX_SEARCHES), "AUTO"
+        decoder.thread_count, decoder.thread_type = min(job.threads, MAX_SEARCHES), "AUTO"
         matrix = decoder.coded_side_data.get("display_matrix")
         self._orientation = Orientation.of_display_matrix(matrix)
-        self._target, self._pool, self._tools, self._report = target, pool, tools, report
+        self._target, self._pool, self._tools, self._report = target, pool, job, report
         self._searches: deque[Future[SearchedFrame[av.VideoFrame]]] = deque()
         self._follower = Follower[av.VideoFrame]()
         self._ticks, self._origin = original.time_base, 0

@@ -21,7 +21,7 @@ TEST_ONE_IN = 5
 MAX_SITE_PHOTOS = 5000
 
 
-class Shipped(StrEnum):
+class ShippedModel(StrEnum):
     FINDER = "finder"
     SEQUENCE = "sequence"
     CORNERS = "corners"
@@ -35,7 +35,7 @@ class Shipped(StrEnum):
 def train(
     context: typer.Context,
     wanted: Annotated[
-        list[Shipped] | None, typer.Argument(help="Models to train from --data.")
+        list[ShippedModel] | None, typer.Argument(help="Models to train from --data.")
     ] = None,
     site: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Teach the default engine these plates.")
@@ -61,13 +61,13 @@ def train(
         _teach(site, out, seed, steps, models, options.cores_of(context))
     if classic:
         _adapt(classic, out, seed, models, options.cores_of(context))
-    for name in sorted(wanted or [], key=list(Shipped).index):
+    for name in sorted(wanted or [], key=list(ShippedModel).index):
         assert data
         _train(name, data, out, seed, steps, models, options.cores_of(context))
 
 
 def _train(
-    name: Shipped,
+    name: ShippedModel,
     data: Path,
     out: Path,
     seed: int,
@@ -79,11 +79,11 @@ def _train(
     from platestream_shared.stages import Resources
 
     so_far = Resources.with_any_in(out)
-    if name == Shipped.CLASSIC:
+    if name == ShippedModel.CLASSIC:
         from platestream_training.classic.train import train_classic
 
         train_classic(data, out, seed, so_far)
-    elif name == Shipped.CONFIDENCE:
+    elif name == ShippedModel.CONFIDENCE:
         from platestream_training.calibration import calibrate
 
         reader = Reader(models=so_far.models)
@@ -147,7 +147,7 @@ def _adapt(folder: Path, out: Path, seed: int, models: Path | None, threads: int
     from platestream.reader import Reader
     from platestream_shared.stages import Resources, copy_models
     from platestream_training.classic.train import adapt_classic
-    from platestream_training.evaluation import Marked, Score
+    from platestream_training.evaluation import Score, ScoredPhoto
 
     learned, aside = _split(folder, seed)
     engines = ("classic", "fused")
@@ -156,7 +156,8 @@ def _adapt(folder: Path, out: Path, seed: int, models: Path | None, threads: int
         readers = [Reader(engine, models=used, threads=threads) for engine in engines]
         runs = [reader.read_many(label.file for label in aside) for reader in readers]
         return [
-            Score.of(list(map(Marked, aside, results, strict=True))).accuracy for results in runs
+            Score.of(list(map(ScoredPhoto, aside, results, strict=True))).accuracy
+            for results in runs
         ]
 
     before = accuracies(models)

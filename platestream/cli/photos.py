@@ -81,14 +81,14 @@ def evaluate(
 ) -> None:
     """Score labelled folders: accuracy, false reads, and a picture of the errors."""
     from platestream.explain.annotate import error_sheet
-    from platestream_training.evaluation import Marked, Score
+    from platestream_training.evaluation import Score, ScoredPhoto
     from platestream_training.labels import load_labels
 
     labelled = [load_labels(folder) for folder in folders]
     reader, everything, rows = options.reader_of(context), [], []
     for folder, labels in zip(folders, labelled, strict=True):
         results = with_progress(reader.read_many(label.file for label in labels), len(labels))
-        marked = list(map(Marked, labels, results, strict=True))
+        marked = list(map(ScoredPhoto, labels, results, strict=True))
         everything += marked
         rows.append({"folder": str(folder)} | Score.of(marked).model_dump())
     if as_json:

@@ -15,7 +15,7 @@ from platestream_shared.pictures import open_picture, to_colour
 from platestream_shared.results import Plate, Result, shown
 
 if TYPE_CHECKING:
-    from platestream_training.evaluation import Marked
+    from platestream_training.evaluation import ScoredPhoto
 
 GREEN, AMBER = "#22c55e", "#f59e0b"
 TILE_WIDTH, TILE_HEIGHT, CAPTION, COLUMNS, MAX_TILES = 240, 110, 50, 6, 300
@@ -74,7 +74,7 @@ def annotated(
         yield result
 
 
-def error_sheet(errors: Sequence[Marked]) -> Image.Image:
+def error_sheet(errors: Sequence[ScoredPhoto]) -> Image.Image:
     """The first `MAX_TILES` errors, each with its label and what was read."""
     errors = [one for one in errors if not one.result.error][:MAX_TILES]
     pitch, rows = TILE_HEIGHT + CAPTION, max(1, -(-len(errors) // COLUMNS))

@@ -36,7 +36,7 @@ class BadRecording(InputError):
         self.file, self.cut_off = file, cut_off
 
 
-class Report(Message):
+class Progress(Message):
     """One piece of news about a recording."""
 
     vehicle: WatchedPass | None = None
@@ -78,24 +78,24 @@ class _Job:
         self._bytes_read = [0] * len(recordings)
         self._done, self._total, self._on_progress = 0, sum(self.sizes), on_progress
 
-    def reports(self, index: int, on_bytes: OnBytes) -> Generator[Report]:
+    def reports(self, index: int, on_bytes: OnBytes) -> Generator[Progress]:
         """Read one recording. The last report is `done`."""
         recording = self.recordings[index]
         if isinstance(recording, Unreadable):
-            yield Report(done=True, problem=recording.reason)
+            yield Progress(done=True, problem=recording.reason)
             return
         # A file that is most of the work gets most of the cores for decoding it.
         threads = max(1, round(self.threads * self.sizes[index] / self._total))
         try:
             with closing(self.watcher.recorded(recording, threads, _seldom(on_bytes))) as passes:
                 for vehicle in passes:
-                    yield Report(vehicle=vehicle)
+                    yield Progress(vehicle=vehicle)
         except CameraDown as fault:
-            yield Report(done=True, problem=str(fault), cut_off=isinstance(fault, CutOff))
+            yield Progress(done=True, problem=str(fault), cut_off=isinstance(fault, CutOff))
         except SetupError as error:
-            yield Report(done=True, setup_error=str(error))
+            yield Progress(done=True, setup_error=str(error))
         else:
-            yield Report(done=True)
+            yield Progress(done=True)
 
     def note_progress(self, index: int, bytes_read: int) -> None:
         bytes_read = min(bytes_read, self.sizes[index])  # a file may still be growing
@@ -125,7 +125,7 @@ def _seldom(on_bytes: OnBytes) -> OnBytes:
     return tell
 
 
-def _one_by_one(job: _Job) -> Generator[tuple[int, Report]]:
+def _one_by_one(job: _Job) -> Generator[tuple[int, Progress]]:
     for index, size in enumerate(job.sizes):
         if job.watcher.stop.is_set():
             return
@@ -135,9 +135,9 @@ def _one_by_one(job: _Job) -> Generator[tuple[int, Report]]:
         job.note_progress(index, size)
 
 
-def _in_processes(job: _Job) -> Generator[tuple[int, Report]]:
+def _in_processes(job: _Job) -> Generator[tuple[int, Progress]]:
     """In the order of the files, whichever is finished first."""
-    waiting: defaultdict[int, deque[Report]] = defaultdict(deque)
+    waiting: defaultdict[int, deque[Progress]] = defaultdict(deque)
     turn = 0
     with closing(_Pool(job)) as pool:
         for index, report in pool.reports():
@@ -164,7 +164,7 @@ class _Pool:
         self._workers: dict[Connection, BaseProcess] = {}
         self._reading: dict[Connection, int] = {}
 
-    def reports(self) -> Iterator[tuple[int, Report]]:
+    def reports(self) -> Iterator[tuple[int, Progress]]:
         stopping = False
         while self._unread or self._reading:
             if self._job.watcher.stop.is_set() and not stopping:
@@ -191,12 +191,12 @@ class _Pool:
             self._reading[connection] = index = self._unread.popleft()
             _tell(connection, b"%d" % index)
 
-    def _receive(self, connection: Connection) -> Report:
+    def _receive(self, connection: Connection) -> Progress:
         try:
-            return Report.unpack(connection.recv_bytes())
+            return Progress.unpack(connection.recv_bytes())
         except EOFError, OSError:
             self._end(connection)
-            return Report(done=True, problem=DIED)
+            return Progress(done=True, problem=DIED)
 
     def _start(self) -> Connection:
         # A forked child shares the loaded models, and needs no guard in the user's script.
@@ -225,12 +225,12 @@ def _work(job: _Job, connection: Connection) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     one_at_a_time = threading.Lock()
 
-    def send(report: Report) -> None:
+    def send(report: Progress) -> None:
         with one_at_a_time, suppress(OSError):  # without its parent, it is about to end
             connection.send_bytes(report.pack())
 
     def on_bytes(bytes_read: int) -> None:
-        send(Report(bytes_read=bytes_read))
+        send(Progress(bytes_read=bytes_read))
         if connection.poll():  # the only order that comes during a file is to stop
             job.watcher.stop.set()
 

@@ -194,7 +194,7 @@ class InLane(Model):
     y: float = 0
     size: float = 1
     """The root of its plate's area, which plates of all shapes have about alike."""
-    told: bool = True
+    reported: bool = True
     """It was announced, or reported as doubtful. One that was not can still be in the way."""
     settled: bool = True
     """Its direction is known."""

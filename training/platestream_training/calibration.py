@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from platestream_locate.geometry import bounds
-from platestream_refine.confidence import Calibration, Scale
+from platestream_refine.confidence import Calibration, ConfidenceModel
 from platestream_refine.rivals import one_for_each_place
 from platestream_refine.stage import Refine
 from platestream_shared.alphabet import fold
@@ -42,7 +42,7 @@ _NO_NETWORK = {
 
 
 @dataclass(frozen=True)
-class Case:
+class Example:
     facts: dict[str, float]
     is_plate: bool
     whole: bool
@@ -64,9 +64,9 @@ def calibrate(data: Path, stages: Mapping[str, Stage], refine: Refine, seed: int
 
 def cases_of(
     views: Iterable[View], stages: Mapping[str, Stage], refine: Refine
-) -> dict[Engine, list[Case]]:
+) -> dict[Engine, list[Example]]:
     readers = {name: stage for name, stage in stages.items() if stage is not refine}
-    cases: dict[Engine, list[Case]] = {engine: [] for engine in Engine}
+    cases: dict[Engine, list[Example]] = {engine: [] for engine in Engine}
     for view in views:
         frame = Frame(source="", captured_at=0, options=Options(), route=Engine.FUSED.stages)
         frame.picture = Raster.of(view.pixels)
@@ -77,7 +77,7 @@ def cases_of(
     return cases
 
 
-def _judged(frame: Frame, view: View, refine: Refine) -> Iterator[Case]:
+def _judged(frame: Frame, view: View, refine: Refine) -> Iterator[Example]:
     """The frame has every reader's answers; an engine is given only its own."""
     engine, sightings = frame.options.engine, frame.sightings
     if engine == Engine.CLASSIC:
@@ -93,13 +93,13 @@ def _judged(frame: Frame, view: View, refine: Refine) -> Iterator[Case]:
             spelled = bool(own.ranking) and own.ranking[0].text == fold(view.text or "")
             # A cover that leaves the text readable is neither a fault nor a clear view.
             if view.whole or not spelled:
-                yield Case(own.facts, view.text is not None, view.whole, spelled)
+                yield Example(own.facts, view.text is not None, view.whole, spelled)
 
 
-def fitted(cases: list[Case], engine: Engine) -> Scale:
+def fitted(cases: list[Example], engine: Engine) -> ConfidenceModel:
     plates = [case for case in cases if case.is_plate]
     whole = [case for case in plates if case.whole]
-    scale = Scale(
+    scale = ConfidenceModel(
         plate=_weights(PLATE, cases, [case.is_plate for case in cases]),
         whole=_weights(WHOLE, plates, [case.whole for case in plates]),
         weights=_weights(CHARACTERS, whole, [case.spelled for case in whole], WRONG_LABELS),
@@ -125,7 +125,7 @@ def fitted(cases: list[Case], engine: Engine) -> Scale:
 
 
 def _weights(
-    signs: dict[str, int], cases: list[Case], truth: list[bool], mislabelled: float = 0
+    signs: dict[str, int], cases: list[Example], truth: list[bool], mislabelled: float = 0
 ) -> dict[str, float]:
     """A logistic regression, which allows for `mislabelled` cases and keeps to the `signs`."""
     # An engine's facts that never vary belong to a reader which it does not have.

@@ -11,7 +11,7 @@ from platestream_training.labels import Labelled
 
 
 @dataclass(frozen=True)
-class Marked:
+class ScoredPhoto:
     label: Labelled
     result: Result
 
@@ -60,7 +60,7 @@ class Score(Model):
     right_confirmed: float | None
 
     @classmethod
-    def of(cls, marked: list[Marked]) -> Self:
+    def of(cls, marked: list[ScoredPhoto]) -> Self:
         scored = [one for one in marked if one.label.texts or not one.label.plates]
         reads = [read for one in scored for read in one.judged()]
         return cls(

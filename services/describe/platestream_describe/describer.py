@@ -38,7 +38,7 @@ class Thresholds(Model):
     plate_colour: Threshold = None
 
 
-class Guess(NamedTuple):
+class Prediction(NamedTuple):
     name: str
     confidence: float
 
@@ -56,7 +56,7 @@ class Describer:
         """The boxes are in the upright picture. Raises `InputError` if that is damaged."""
         return [_description(own, self.thresholds) for own in self.guesses(picture, boxes)]
 
-    def guesses(self, picture: Picture, boxes: Sequence[Box]) -> list[dict[str, Guess]]:
+    def guesses(self, picture: Picture, boxes: Sequence[Box]) -> list[dict[str, Prediction]]:
         """For each box, the likeliest class of each output. A grey picture has only a type."""
         if not boxes:
             return []
@@ -66,7 +66,7 @@ class Describer:
         found = []
         for patch, *chances in zip(patches, *outputs, strict=True):
             guesses = {
-                output: Guess(names[own.argmax()], float(own.max()))
+                output: Prediction(names[own.argmax()], float(own.max()))
                 for (output, names), own in zip(CLASSES.items(), chances, strict=True)
             }
             found.append({"type": guesses["type"]} if is_grey(patch) else guesses)
@@ -86,7 +86,7 @@ def _decoded(picture: Picture, smallest_plate: float) -> tuple[Pixels, float]:
     return decode_colour(picture, PLATE_SIZE / MAX_ENLARGEMENT / smallest_plate)
 
 
-def _description(guesses: dict[str, Guess], thresholds: dict[str, float]) -> Description:
+def _description(guesses: dict[str, Prediction], thresholds: dict[str, float]) -> Description:
     answers: dict[str, str | float] = {}
     for output, (name, confidence) in guesses.items():
         if name in NAMED[output] and confidence >= thresholds.get(output, math.inf):

@@ -29,7 +29,7 @@ BESIDE, ABOVE = 48, 24
 
 
 @dataclass(frozen=True)
-class Guess:
+class Detection:
     box: Box
     score: float
 
@@ -67,23 +67,25 @@ class Finder:
         self._max_cells = max_cells
         self._network = network
 
-    def unshrunk(self, picture: Pixels) -> list[Guess]:
+    def unshrunk(self, picture: Pixels) -> list[Detection]:
         """One search of a picture as it is, for plates from `SMALLEST` to `LARGEST`."""
         return self._search(picture, picture)
 
-    def __call__(self, frame: Pixels, parts: list[Box] | None = None) -> list[Guess]:
+    def __call__(self, frame: Pixels, parts: list[Box] | None = None) -> list[Detection]:
         """Guesses in the frame's pixels, best first. With `parts`, those that touch one."""
         guesses = [guess for level in _levels(frame) for guess in self._search(level, frame, parts)]
         return sorted(guesses, key=lambda guess: -guess.score)
 
-    def closer(self, frame: Pixels, parts: list[Box] | None = None) -> list[Guess]:
+    def closer(self, frame: Pixels, parts: list[Box] | None = None) -> list[Detection]:
         """A finer search, for plates that stand too close together for the usual one."""
         factor = _shrinking(frame) / CLOSER
         if factor < 1 or frame.size > MAX_CLOSER_PIXELS:
             return []
         return self._search(shrink(frame, factor), frame, parts)
 
-    def _search(self, level: Pixels, frame: Pixels, parts: list[Box] | None = None) -> list[Guess]:
+    def _search(
+        self, level: Pixels, frame: Pixels, parts: list[Box] | None = None
+    ) -> list[Detection]:
         zoom = np.divide(frame.shape, level.shape)[::-1]
         if parts is None:
             return self._search_window(level, (0, 0), zoom)
@@ -94,7 +96,9 @@ class Finder:
             if any(shared_area(guess.box, part) for part in parts)
         ]
 
-    def _search_window(self, window: Pixels, corner: tuple[int, int], zoom: Floats) -> list[Guess]:
+    def _search_window(
+        self, window: Pixels, corner: tuple[int, int], zoom: Floats
+    ) -> list[Detection]:
         below, beside = (-side % CELL for side in window.shape)
         padded = cv2.copyMakeBorder(window, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=OUTSIDE)
         cells = self._network(network_input(padded[None]))[0][0]
@@ -129,7 +133,7 @@ def _windows(parts: list[Box], level: Pixels, zoom: Floats) -> list[tuple[int, i
     return windows
 
 
-def _merge(boxes: list[list[float]], scores: list[float]) -> list[Guess]:
+def _merge(boxes: list[list[float]], scores: list[float]) -> list[Detection]:
     """Neighbouring cells see the same plate; their mean is steadier than the best of them."""
     groups: list[list[int]] = []
     for index, box in enumerate(boxes):
@@ -142,5 +146,5 @@ def _merge(boxes: list[list[float]], scores: list[float]) -> list[Guess]:
     for group in groups:
         weights = np.array([scores[index] ** 3 for index in group])
         left, top, right, bottom = (weights @ [boxes[i] for i in group] / weights.sum()).tolist()
-        guesses.append(Guess((left, top, right, bottom), scores[group[0]]))
+        guesses.append(Detection((left, top, right, bottom), scores[group[0]]))
     return guesses

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from platestream_locate.corners import CornerFitter, Fit
-from platestream_locate.finder import Finder, Guess
+from platestream_locate.finder import Detection, Finder
 from platestream_locate.geometry import CROP_WINDOW, bounds, box_quad, sides
 from platestream_locate.interlace import combed_part, is_combed, one_field
 from platestream_shared.arrays import Pixels, Quad, shared_area
@@ -33,7 +33,7 @@ SETTLED = 0.08
 """Corners that moved less than this part of the plate's width need no further pass."""
 
 
-class Lead(NamedTuple):
+class RoughOutline(NamedTuple):
     """A place to fit corners to."""
 
     quad: Quad
@@ -107,7 +107,7 @@ class Locate:
         may_be_a_crop = 0.8 < width / height < 8 and min(widths, default=width) > 0.3 * width
         may_be_a_crop &= parts is None or any(_fills(box_quad(part), width) for part in parts)
         if may_be_a_crop:
-            plates += self._settle(pixels, [Lead(whole)])
+            plates += self._settle(pixels, [RoughOutline(whole)])
         plates = _distinct(plates)
         # A crop may have lost the border that the networks go by, so it is also read as it stands.
         if (
@@ -123,10 +123,10 @@ class Locate:
         height, width = pixels.shape
         if width < NARROWEST or height < LOWEST:
             return []
-        fits = self._settle(pixels, [Lead(box_quad((0, 0, width, height)), sure=True)])
+        fits = self._settle(pixels, [RoughOutline(box_quad((0, 0, width, height)), sure=True)])
         return [sighting_at(pixels, fit.quad, fit.score, fit.hidden) for fit in fits]
 
-    def _settle(self, pixels: Pixels, guesses: list[Lead]) -> list[Fit]:
+    def _settle(self, pixels: Pixels, guesses: list[RoughOutline]) -> list[Fit]:
         """Fit corners again and again, each time on a better rectified view."""
         plates = []
         for attempt in range(1, MAX_PASSES + 1):
@@ -170,38 +170,38 @@ def _take_pixels(frame: Frame) -> Pixels:
     return array_of(picture) if pixels is None else np.ascontiguousarray(pixels)
 
 
-def _new(guesses: list[Guess], known: Sequence[Box]) -> list[Lead]:
-    leads = [
-        Lead(box_quad(guess.box), guess.score > SURE)
+def _new(guesses: list[Detection], known: Sequence[Box]) -> list[RoughOutline]:
+    outlines = [
+        RoughOutline(box_quad(guess.box), guess.score > SURE)
         for guess in guesses
         if guess.box[2] - guess.box[0] >= NARROWEST
         and all(shared_area(guess.box, box) < SAME_PLACE for box in known)
     ]
-    return _once_each(leads[:MAX_GUESSES])
+    return _once_each(outlines[:MAX_GUESSES])
 
 
-def _once_each(leads: list[Lead]) -> list[Lead]:
+def _once_each(outlines: list[RoughOutline]) -> list[RoughOutline]:
     """Two levels of the search often find the same plate."""
-    kept: dict[tuple[float, ...], Lead] = {}
-    for lead in leads:
-        box = bounds(lead.quad)
+    kept: dict[tuple[float, ...], RoughOutline] = {}
+    for outline in outlines:
+        box = bounds(outline.quad)
         width, height = box[2] - box[0], box[3] - box[1]
         reach = [SAME_WIDTH * width, SAME_HEIGHT * height] * 2
         if not any(
             all(abs(a - b) < near for a, b, near in zip(box, other, reach, strict=True))
             for other in kept
         ):
-            kept[box] = lead
+            kept[box] = outline
     return list(kept.values())
 
 
-def _neighbours(plates: list[Fit]) -> list[Lead]:
+def _neighbours(plates: list[Fit]) -> list[RoughOutline]:
     """The finder takes two plates that touch for one."""
     guesses = []
     for fit in plates:
         down = (fit.quad[2:] - fit.quad[1::-1]).mean(0) * np.float32(1.1)
         beside = [(fit.above, fit.quad - down), (fit.below, fit.quad + down)]
-        guesses += [Lead(quad) for chance, quad in beside if chance > TOUCHED]
+        guesses += [RoughOutline(quad) for chance, quad in beside if chance > TOUCHED]
     return guesses
 
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from platestream_locate.corners import CornerFitter, Fit
-from platestream_locate.finder import CELL, Finder, Guess, shrink
+from platestream_locate.finder import CELL, Detection, Finder, shrink
 from platestream_locate.geometry import bounds, box_quad
 from platestream_locate.interlace import may_be_combed, one_field
 from platestream_shared.arrays import Pixels, Quad, shared_area
@@ -53,7 +53,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class _Suspect:
-    guess: Guess
+    guess: Detection
     fit: Fit
     evidence: float
 
@@ -87,7 +87,7 @@ class Sweep:
         guesses = [*self._guesses(pixels, pixels), *self._small_guesses(pixels)]
         height, width = pixels.shape
         if TALLEST_CROP_SHAPE < width / height < WIDEST_CROP_SHAPE:  # it may be a plate by itself
-            guesses.append(Guess((0, 0, width, height), LOWEST_SCORE))
+            guesses.append(Detection((0, 0, width, height), LOWEST_SCORE))
         suspects = self._suspects(pixels, guesses)
         return self._refitted(
             pixels, [each for each in suspects if each.evidence >= LOWEST_EVIDENCE]
@@ -115,7 +115,7 @@ class Sweep:
             else:
                 yield Finding((width - bottom, left, width - top, right), finding.sure)
 
-    def _guesses(self, level: Pixels, pixels: Pixels) -> Iterator[Guess]:
+    def _guesses(self, level: Pixels, pixels: Pixels) -> Iterator[Detection]:
         """On each level, where the next is half as large, so that every plate shows on several."""
         zoom = np.tile(np.divide(pixels.shape, level.shape)[::-1], 2)
         for y in range(0, max(1, level.shape[0] - OVERLAP), TILE):
@@ -125,11 +125,11 @@ class Sweep:
                     if level is not pixels and guess.box[2] - guess.box[0] < NARROWEST_ON_COARSE:
                         continue
                     left, top, right, bottom = (np.add(guess.box, (x, y, x, y)) * zoom).tolist()
-                    yield Guess((left, top, right, bottom), guess.score)
+                    yield Detection((left, top, right, bottom), guess.score)
         if max(level.shape) > COARSEST:
             yield from self._guesses(shrink(level, 2), pixels)
 
-    def _small_guesses(self, pixels: Pixels) -> Iterator[Guess]:
+    def _small_guesses(self, pixels: Pixels) -> Iterator[Detection]:
         """From an enlarged copy, if the picture is so small that this costs little."""
         if pixels.size > MAX_PIXELS_TO_ENLARGE:
             return
@@ -139,10 +139,10 @@ class Sweep:
         for guess in self._finder.unshrunk(enlarged):
             left, top, right, bottom = (edge / ENLARGING for edge in guess.box)
             if NARROWEST_ENLARGED < right - left < WIDEST_ENLARGED:
-                yield Guess((left, top, right, bottom), guess.score)
+                yield Detection((left, top, right, bottom), guess.score)
 
     def _suspects(
-        self, pixels: Pixels, guesses: list[Guess], *, inverted: bool = False
+        self, pixels: Pixels, guesses: list[Detection], *, inverted: bool = False
     ) -> list[_Suspect]:
         """With `inverted`, as plates that are upside down."""
         quads = [box_quad(guess.box) for guess in guesses]
@@ -180,7 +180,7 @@ def _findings(suspects: list[_Suspect]) -> list[Finding]:
     return [Finding(box, evidence >= SURE_EVIDENCE) for box, evidence in taken]
 
 
-def _evidence(guess: Guess, fit: Fit) -> float:
+def _evidence(guess: Detection, fit: Fit) -> float:
     size = min(max(math.sqrt(_area(guess.box)), SMALL), LARGE)
     log_odds = _log_odds(guess.score) + FIT_WEIGHT * _log_odds(fit.score)
     return log_odds - SIZE_WEIGHT * math.log2(size / SMALL)

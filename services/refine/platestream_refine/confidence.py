@@ -42,7 +42,7 @@ def _chance(weights: dict[str, float], facts: dict[str, float]) -> float:
     return 1 / (1 + math.exp(-sum(weight * facts[name] for name, weight in weights.items())))
 
 
-class Scale(Model):
+class ConfidenceModel(Model):
     """A read is right if it is a plate, all of it shows, and no character is misread."""
 
     weights: dict[str, float]
@@ -60,7 +60,7 @@ class Scale(Model):
 
 class Calibration(Model):
     version: Literal[1] = 1
-    engines: dict[Engine, Scale]
+    engines: dict[Engine, ConfidenceModel]
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from platestream_refine.confidence import Scale, evidence
+from platestream_refine.confidence import ConfidenceModel, evidence
 from platestream_refine.fusion import ScoredText, rank
 from platestream_refine.layouts import MAYBE, gap_seen, in_registration_order, with_gap
 from platestream_refine.origin import SURE_COUNTRY, SURE_STATE, Origin, surest
@@ -40,7 +40,7 @@ def verdict_on(
     classic: Hypotheses | None,
     origin: Origin,
     only: int | None,
-    scale: Scale,
+    scale: ConfidenceModel,
     box: tuple[int, int, int, int],
 ) -> Verdict:
     sequence, classic = (

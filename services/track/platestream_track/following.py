@@ -87,14 +87,14 @@ def can_skip(tracker: Tracker, seconds_since_read: float) -> bool:
     return (
         0 <= seconds_since_read < SKIP_SECONDS
         and bool(moving)
-        and all(track.told for track in near)
+        and all(track.reported for track in near)
         and all(_needs_no_reads(track) and track.speed < SLOW_SPEED for track in moving)
     )
 
 
 def _needs_no_reads(track: Track) -> bool:
     """Until a pass is told, and so can open a gate, every frame of it is read."""
-    return track.told and track.sure and not track.on_trial
+    return track.reported and track.sure and not track.on_trial
 
 
 def _looks_the_same(read: LastRead, sighting: Sighting) -> bool:

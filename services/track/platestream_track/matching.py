@@ -34,7 +34,7 @@ def come_back(
     track: Track, read: Read, tracks: list[Track], taken: list[Track | None]
 ) -> Track | None:
     """The earlier track of a plate that came back into view unreadable, and so began `track`."""
-    if track.kept or not track.obstruction or read.plate.reason or not read.plate.text:
+    if track.is_a_pass or not track.obstruction or read.plate.reason or not read.plate.text:
         return None
     others = {other.id for other in taken if other} | set(track.beside)
     for earlier in tracks:
@@ -53,7 +53,7 @@ def led_up_to(unreadable: Track, track: Track, read: Read) -> bool:
     """Whether `unreadable` was only the plate of `track`, on its way back to where `read` is."""
     return (
         bool(track.announced and unreadable.reason)
-        and not (unreadable.kept or read.plate.reason or track.id in unreadable.beside)
+        and not (unreadable.is_a_pass or read.plate.reason or track.id in unreadable.beside)
         and track.last.time < unreadable.first.time
         and _where_it_was(unreadable, read)
     )

@@ -42,7 +42,7 @@ class StandingPlates:
         spared, wanted = [], []
         for track in tracker.tracks:
             box, in_doubt = track.last.box, _in_doubt(track, time)
-            if not (track.visible and track.resting and track.told):
+            if not (track.visible and track.resting and track.reported):
                 if in_doubt:
                     wanted.append(box)
                 continue

@@ -112,7 +112,7 @@ class Track(Model):
         return track
 
     def add(self, read: Read) -> None:
-        if not (read.sighting.followed and self.told):
+        if not (read.sighting.followed and self.reported):
             self._vote(read)
             self.evidence = max(self.evidence, _evidence(read), key=self._worth)
         if not read.sighting.cut_off:
@@ -212,7 +212,7 @@ class Track(Model):
         return not unproven and self.votes.sure(0 if self.still else SUPPORT)
 
     @property
-    def news(self) -> bool:
+    def has_new_text(self) -> bool:
         """Whether it is sure of another plate than the one that it was last announced as."""
         if not self.sure:
             return False
@@ -221,12 +221,12 @@ class Track(Model):
         return other_gap or fold(self.announced) != fold(self.votes.text)
 
     @property
-    def kept(self) -> bool:
+    def is_a_pass(self) -> bool:
         """Whether it will be a pass, whatever is read from now on."""
         return self.doubted or bool(self.announced)
 
     @property
-    def told(self) -> bool:
+    def reported(self) -> bool:
         return self.doubted or (bool(self.announced) and not self.withheld)
 
     @property
@@ -277,20 +277,20 @@ class Track(Model):
         """A copy for a worker that lacks its frames. If none was sent, any read's will do."""
         if not self.holds_picture:
             return self
-        lost = {"crop": NO_CROP} if self.told else {"crop": NO_CROP, "text": "", "quality": 0}
+        lost = {"crop": NO_CROP} if self.reported else {"crop": NO_CROP, "text": "", "quality": 0}
         return self.model_copy(update={"evidence": self.evidence.model_copy(update=lost)})
 
     def in_lane(self, camera: str) -> InLane:
         whole = self.whole[1] if self.whole else self.last
         vehicle = self._pass(camera, closed=False)
         halted = self.before.time < self.last.time and self.last.apart(self.before) <= JITTER
-        vehicle.confirmed &= not (self.news or self.withheld)
+        vehicle.confirmed &= not (self.has_new_text or self.withheld)
         return InLane(
             vehicle=vehicle,
             x=self.last.x,
             y=self.last.y,
             size=whole.size,
-            told=self.told,
+            reported=self.reported,
             settled=self.settled,
             visible=self.visible,
             resting=self.resting or halted,

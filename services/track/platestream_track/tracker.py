@@ -25,7 +25,7 @@ RETURN_SECONDS = 3.0
 """After a break in the frames, a vehicle that stood has this long to show that it still does."""
 
 
-class Trace(Model):
+class ClosedTrack(Model):
     """What is kept of a closed pass, to know its stray reads by."""
 
     id: str
@@ -40,7 +40,7 @@ class Tracker(Model):
     camera: str
     clock: float = 0
     tracks: list[Track] = []
-    closed: list[Trace] = []
+    closed: list[ClosedTrack] = []
     recent_keys: list[str] = []
 
     def feed(self, frame: Frame, *, late: bool = False) -> list[PassEvent]:
@@ -87,7 +87,9 @@ class Tracker(Model):
         return {track.evidence.frame_key for track in self.tracks if track.holds_picture}
 
     def lane(self) -> Lane:
-        vehicles = [t for t in self.tracks if t.kept or (_substantial(t) and not self._stray(t))]
+        vehicles = [
+            t for t in self.tracks if t.is_a_pass or (_substantial(t) and not self._stray(t))
+        ]
         return Lane(
             camera=self.camera,
             time=self.clock,
@@ -137,9 +139,9 @@ class Tracker(Model):
         open_ids = {track.id for track in self.tracks} | {trace.id for trace in self.closed}
         for track in in_view:
             track.beside = sorted((open_ids & set(track.beside)) | {other.id for other in in_view})
-            if track.news and not self._stray(track):
+            if track.has_new_text and not self._stray(track):
                 track.confirm()
-        crowd = sorted(self.tracks, key=lambda track: (track.kept, track.deadline))
+        crowd = sorted(self.tracks, key=lambda track: (track.is_a_pass, track.deadline))
         return returned + self._close(crowd[:-MAX_TRACKS])
 
     def _standing_unread(self, reads: list[Read], info: FrameInfo) -> list[Track]:
@@ -187,7 +189,7 @@ class Tracker(Model):
     def _close(self, ended: list[Track]) -> list[PassEvent]:
         if not (ended or self.closed):
             return []
-        passes = [t for t in ended if t.kept or (_credible(t) and not self._stray(t))]
+        passes = [t for t in ended if t.is_a_pass or (_credible(t) and not self._stray(t))]
         ids = {track.id for track in ended}
         self.tracks = [track for track in self.tracks if track.id not in ids]
         oldest = min([self.clock, *(track.first.time for track in self.tracks)]) - LINGER
@@ -229,7 +231,7 @@ def _undisturbed(track: Track, info: FrameInfo) -> bool:
 def _slip_of(plate: Track, track: Track) -> bool:
     """Whether `track` came and went where `plate` stood all the while."""
     return (
-        not (track.kept or track.still or track.id in plate.beside)
+        not (track.is_a_pass or track.still or track.id in plate.beside)
         and plate.first.time < track.first.time
         and plate.resting
         and plate.last.overlaps(track.first)
@@ -259,16 +261,16 @@ def _substantial(track: Track) -> bool:
 
 
 def _doubtful(track: Track, seconds: float) -> bool:
-    if track.told or not track.visible:
+    if track.reported or not track.visible:
         return False
     standing = track.motion is not None and track.motion.standing
     due = track.still or seconds >= (STANDING_DOUBT_SECONDS if standing else DOUBT_SECONDS)
     return due and (_credible(track) or (standing and _drove_up(track)))
 
 
-def _trace(track: Track) -> Trace:
+def _trace(track: Track) -> ClosedTrack:
     votes, reason = track.reading
-    return Trace(
+    return ClosedTrack(
         id=track.id,
         text=votes.text,
         first_seen=track.first.time,

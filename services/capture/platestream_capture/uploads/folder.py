@@ -16,7 +16,7 @@ from platestream_capture.pictures import Idle, Still
 from platestream_capture.uploads.tidying import FolderCleaner
 from platestream_capture.uploads.timing import Timing, Upload
 from platestream_capture.uploads.unreadable import UnreadableUploads
-from platestream_capture.uploads.watcher import NEVER, Found, Watcher
+from platestream_capture.uploads.watcher import NEVER, FolderWatcher, FoundFile
 from platestream_shared.definitions import Camera
 from platestream_shared.errors import InputError
 from platestream_shared.pictures import MAX_BYTES, decode
@@ -55,11 +55,11 @@ class UploadFolder:
         # Only a lasting record goes with stored passes: `watch` and `doctor` leave files alone.
         self._tidies = camera.after_reading != "keep" and ledger.record is not None
         ignored = str(self._cleaner.archive) if self._cleaner.archive else None
-        self._watcher = Watcher(camera.name, str(self._folder), ignored)
+        self._watcher = FolderWatcher(camera.name, str(self._folder), ignored)
         self._fresh: dict[str, Upload] = {}
         self._backlog: list[Upload] = []
         self._unreadable = UnreadableUploads(camera.name, self._folder)
-        self._to_tidy: deque[Found] = deque()
+        self._to_tidy: deque[FoundFile] = deque()
         self._latest: OrderedDict[str, LastSent] = OrderedDict()
         self._fresh_at = self._backlog_at = self._pruned_at = NEVER
         self._backlog_waits_since = time.monotonic()
@@ -90,7 +90,7 @@ class UploadFolder:
                 if not self._watcher.busy:
                     stop.wait(began + ROUND_SECONDS - time.monotonic())
 
-    def _sort_in(self, changes: list[Found]) -> None:
+    def _sort_in(self, changes: list[FoundFile]) -> None:
         known = self._ledger.find(self._name, [file.key for file in changes])
         unknown = [file for file in changes if file.key not in known]
         for file in self._sent_by_earlier_release(unknown):
@@ -104,7 +104,7 @@ class UploadFolder:
             else:
                 self._queue(Upload(self._timing.taken(file), file))
 
-    def _sent_by_earlier_release(self, files: list[Found]) -> list[Found]:
+    def _sent_by_earlier_release(self, files: list[FoundFile]) -> list[FoundFile]:
         if not self._earlier:
             return []
         start = len(str(self._folder))
@@ -188,7 +188,7 @@ class UploadFolder:
             self._latest.popitem(last=False)
         return repeat
 
-    def _tidy(self, file: Found) -> None:
+    def _tidy(self, file: FoundFile) -> None:
         """The sender's thread calls this too, and must not wait for a disk."""
         if self._tidies:
             self._to_tidy.append(file)
@@ -202,7 +202,7 @@ class UploadFolder:
                 self._ledger.ask_to_prune(self._name, present)
 
 
-def _contents(file: Found) -> bytes | None:
+def _contents(file: FoundFile) -> bytes | None:
     """None if it is no longer as it was found."""
     path = Path(file.path)
     try:

@@ -18,7 +18,7 @@ def work_on(queue: deque[Work], seconds: float) -> None:
             queue.popleft()
 
 
-class Sweep:
+class Rescan:
     """Goes through everything again and again. Each round is told when the one before began."""
 
     def __init__(self, new_round: Callable[[float], Work]) -> None:

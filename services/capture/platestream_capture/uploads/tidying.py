@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platestream_capture.ledger import file_key
 from platestream_capture.pictures import CameraDown
-from platestream_capture.uploads.watcher import Found
+from platestream_capture.uploads.watcher import FoundFile
 from platestream_shared.definitions import Camera
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class FolderCleaner:
             if self.archive == folder:
                 raise CameraDown("`move_to` is its own folder: name another")
 
-    def tidy(self, found: Found) -> None:
+    def tidy(self, found: FoundFile) -> None:
         """A picture that stays behind is in the record, and is tried again at the next start."""
         path = Path(found.path)
         try:

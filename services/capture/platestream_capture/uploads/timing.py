@@ -4,7 +4,7 @@ import logging
 import math
 from typing import NamedTuple
 
-from platestream_capture.uploads.watcher import Found
+from platestream_capture.uploads.watcher import FoundFile
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ WARN_SECONDS = 600.0
 
 class Upload(NamedTuple):
     taken: float
-    file: Found
+    file: FoundFile
 
 
 class Timing:
@@ -33,10 +33,10 @@ class Timing:
         """How far back the latest old-looking pictures were dated, and since when."""
         self._warned = -math.inf
 
-    def taken(self, found: Found) -> float:
+    def taken(self, found: FoundFile) -> float:
         return self._arrived(found) if found.prompt else self._estimated(found)
 
-    def _arrived(self, found: Found) -> float:
+    def _arrived(self, found: FoundFile) -> float:
         self._server_lag, self.problem = found.noticed - found.server_time, None
         age = found.server_time - found.modified
         if age <= TOLERATED_SECONDS:
@@ -55,7 +55,7 @@ class Timing:
             log.warning("camera %r: %s", self._camera, self.problem)
         return found.noticed - age
 
-    def _estimated(self, found: Found) -> float:
+    def _estimated(self, found: FoundFile) -> float:
         """It came while nobody was looking. If any time lies ahead, none of them is believed."""
         lag = self._server_lag or 0
         moment = min(found.modified, found.changed) + lag

@@ -17,7 +17,7 @@ from platestream_capture.ledger import file_key
 from platestream_capture.photos import SUFFIXES
 from platestream_capture.pictures import CameraDown
 from platestream_capture.uploads.notifications import Notifications
-from platestream_capture.uploads.slices import Sweep, Work, work_on
+from platestream_capture.uploads.slices import Rescan, Work, work_on
 
 PROMPT_SECONDS = 5.0
 """A file is seen to arrive if it was known not to be there this long before."""
@@ -35,7 +35,7 @@ SYSTEM_FOLDERS = {"@eaDir", "#recycle", "$RECYCLE.BIN", "lost+found"}
 """Where file servers keep thumbnails and what was deleted."""
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     path: str
     key: int
     size: int
@@ -73,7 +73,7 @@ class Directory:
     """Its latest picture came with a notification."""
 
 
-class Watcher:
+class FolderWatcher:
     def __init__(self, camera: str, root: str, ignored: str | None = None) -> None:
         self.surveyed = False
         """Whether everything that was there at the start has been reported."""
@@ -89,10 +89,10 @@ class Watcher:
         self._urgent: deque[Work] = deque()
         self._unhurried: deque[Work] = deque()
         self._old_files: deque[Work] = deque()
-        self._found: list[Found] = []
+        self._found: list[FoundFile] = []
         self._looked = time.time()
-        self._directory_sweep = Sweep(self._check_directories)
-        self._file_sweep = Sweep(self._check_files)
+        self._directory_sweep = Rescan(self._check_directories)
+        self._file_sweep = Rescan(self._check_files)
         self._root = Directory(root, None, NEVER)
         self._add(self._root)
 
@@ -100,7 +100,7 @@ class Watcher:
     def busy(self) -> bool:
         return bool(self._urgent or self._unhurried or self._old_files)
 
-    def changes(self) -> list[Found]:
+    def changes(self) -> list[FoundFile]:
         """Since the last call. Raises `OSError` if the folder itself cannot be read."""
         previous, self._looked = self._looked, time.time()
         if _identity(_status_of(self._root.path)) != self._identity:
@@ -121,7 +121,7 @@ class Watcher:
         self.surveyed |= not (self._unhurried or self._old_files)
         return self._take_found()
 
-    def look_again(self, found: Found) -> list[Found]:
+    def look_again(self, found: FoundFile) -> list[FoundFile]:
         """What a file has changed into since it was reported, if anything."""
         path, name = os.path.split(found.path)
         if directory := self._directories.get(path):
@@ -135,7 +135,7 @@ class Watcher:
     def close(self) -> None:
         self._notifications.close()
 
-    def _take_found(self) -> list[Found]:
+    def _take_found(self) -> list[FoundFile]:
         found, self._found = self._found, []
         return found
 
@@ -276,7 +276,7 @@ class Watcher:
             return
         changed, prompt = status.st_ctime, _is_prompt(since)
         times = (status.st_mtime_ns, changed, max(changed, server_time), time.time())
-        self._found.append(Found(path, key, status.st_size, *times, prompt))
+        self._found.append(FoundFile(path, key, status.st_size, *times, prompt))
         if since > NEVER or changed >= self._newest_file:
             self._newest_file = changed
             _make_recent(self._recent_files, (directory, name), RECENT_FILES)

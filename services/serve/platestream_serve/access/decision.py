@@ -34,7 +34,7 @@ PENDING = ("direction unknown", "not first")
 """Refusals that end by themselves as the vehicle drives on."""
 
 
-class Admitting(Protocol):
+class HasLists(Protocol):
     @property
     def lists(self) -> Sequence[str] | None:
         """None stands for every allow list."""
@@ -60,12 +60,15 @@ class Decision:
 
 
 def decide(
-    arrival: Arrival, camera: Camera, gate: Admitting, entries: Sequence[Entry], now: Clock
+    arrival: Arrival, camera: Camera, gate: HasLists, entries: Sequence[Entry], now: Clock
 ) -> Decision:
     seen, vehicle = arrival.seen, arrival.seen.vehicle
     named = [entry for entry, _ in naming(vehicle, camera.site, entries)]
     allowing = [entry for entry in named if entry.kind == "allow"]
-    lapses = [e.lapse(now) for e in allowing if gate.lists is None or e.list in gate.lists]
+    for_this_gate = [entry for entry in allowing if gate.lists is None or entry.list in gate.lists]
+    # Of each entry, why it is not in force, or None if it is.
+    lapses = [entry.lapse(now) for entry in for_this_gate]
+    none_in_force = None not in lapses
     age = abs(now.milliseconds - stamp(vehicle.last_seen)) / 1000
     refusals: list[tuple[object, Reason]] = [
         (seen.recording, "recording"),
@@ -76,8 +79,8 @@ def decide(
         (vehicle.reason or seen.hidden, "unreadable"),
         (not vehicle.confirmed, "doubtful"),
         (not allowing, "not listed"),
-        (not lapses, "not for this gate"),
-        *((None not in lapses, lapse) for lapse in reversed(lapses) if lapse),
+        (not for_this_gate, "not for this gate"),
+        *((none_in_force, lapse) for lapse in reversed(lapses) if lapse),
         (age > (STILL_SECONDS if seen.still else VIDEO_SECONDS), "too late"),
         (not seen.settled, "direction unknown"),
         (not arrival.first, "not first"),

@@ -39,7 +39,7 @@ Line = Annotated[str, Field(max_length=200), AfterValidator(_storable)]
 When = Annotated[Line, AfterValidator(_checked_date)]
 
 
-class Stored(NamedTuple):
+class EntryRow(NamedTuple):
     plate: str
     identity: str
     look: str
@@ -74,7 +74,7 @@ class NewEntry(RequestModel):
             raise ValueError("valid_until is before valid_from")
         return self
 
-    def row(self, kind: ListKind, zone: tzinfo | None, *, zoned: bool = False) -> Stored:
+    def row(self, kind: ListKind, zone: tzinfo | None, *, zoned: bool = False) -> EntryRow:
         """For a list of this kind. It is `zoned` if each of its sites has a zone of its own."""
         check_single(self.plate)
         text = plain_pattern(self.plate)
@@ -85,7 +85,7 @@ class NewEntry(RequestModel):
             raise ValueError(dates.NO_ZONE)
         look = PATTERN if is_pattern(text) else look_of(text)
         start, end = self._period(zone)
-        return Stored(text, key, look, gap_of(self.plate), self.label, start, end, self.schedule)
+        return EntryRow(text, key, look, gap_of(self.plate), self.label, start, end, self.schedule)
 
     def _period(self, zone: tzinfo | None) -> tuple[int | None, int | None]:
         start, end = self.valid_from, self.valid_until
@@ -121,7 +121,7 @@ class ListRules(NamedTuple):
     """The one that its dates go by."""
     zoned: bool
 
-    def row(self, new: NewEntry) -> Stored:
+    def row(self, new: NewEntry) -> EntryRow:
         return new.row(self.kind, self.zone, zoned=self.zoned)
 
 
@@ -143,7 +143,7 @@ class ListEntry(Model):
     not_yet_valid: bool
 
     @classmethod
-    def of(cls, id: int | None, row: Stored, zone: tzinfo | None) -> Self:
+    def of(cls, id: int | None, row: EntryRow, zone: tzinfo | None) -> Self:
         start, end = row.valid_from, row.valid_until
         return cls(
             id=id,

@@ -37,7 +37,7 @@ def is_first(own: InLane, lane: Lane, faces: Faces) -> bool:
 def at_the_gate(lane: Lane, faces: Faces) -> Pass | None:
     """The vehicle that a gate would let in if it were opened now."""
     for seen in lane.vehicles:
-        coming = seen.told and seen.visible and not wrong_way(seen.vehicle.direction, faces)
+        coming = seen.reported and seen.visible and not wrong_way(seen.vehicle.direction, faces)
         if coming and is_first(seen, lane, faces):
             return seen.vehicle
     return None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from platestream_serve.access.entries import LIMITS, Stored
+from platestream_serve.access.entries import LIMITS, EntryRow
 from platestream_serve.history.records import ListKind
 from platestream_shared.errors import Conflict
 from platestream_shared.identity import latin
@@ -15,25 +15,25 @@ Spelling = tuple[str, int | None]
 
 @dataclass
 class Changes:
-    added: list[Stored] = field(default_factory=list)
-    changed: dict[int, Stored] = field(default_factory=dict)
+    added: list[EntryRow] = field(default_factory=list)
+    changed: dict[int, EntryRow] = field(default_factory=dict)
     removed: list[int] = field(default_factory=list)
     unchanged: int = 0
 
 
-def spelling_of(row: Stored) -> Spelling:
+def spelling_of(row: EntryRow) -> Spelling:
     return latin(row.plate), row.gap
 
 
-def _without_gap(row: Stored) -> Spelling:
+def _without_gap(row: EntryRow) -> Spelling:
     """It matches the plate with any gap."""
     return latin(row.plate), None
 
 
 def plan(
     kind: ListKind,
-    stored: Mapping[int, Stored],
-    given: Iterable[Stored],
+    stored: Mapping[int, EntryRow],
+    given: Iterable[EntryRow],
     *,
     unstated: Collection[str] = (),
     replace: bool = False,
@@ -42,7 +42,7 @@ def plan(
 
     The `unstated` fields stay as they were. With `replace`, all other plates go.
     """
-    wanted: dict[Spelling, list[Stored]] = defaultdict(list)
+    wanted: dict[Spelling, list[EntryRow]] = defaultdict(list)
     for row in dict.fromkeys(given):
         wanted[spelling_of(row)].append(row)
     by_identity: dict[str, list[int]] = defaultdict(list)
@@ -50,7 +50,7 @@ def plan(
         by_identity[row.identity].append(id)
 
     changes, settled = Changes(), set[int]()
-    after: list[Stored] = []
+    after: list[EntryRow] = []
     for rows in wanted.values():
         check_count(rows)
         alike = {id: stored[id] for id in by_identity.get(rows[0].identity, ())}
@@ -69,12 +69,12 @@ def plan(
     return changes
 
 
-def check_count(rows: Sequence[Stored]) -> None:
+def check_count(rows: Sequence[EntryRow]) -> None:
     if len(rows) > MAX_ENTRIES_A_PLATE:
         raise Conflict(f"{rows[0].written} would have more than {MAX_ENTRIES_A_PLATE} entries")
 
 
-def check_limits_hold(rows: Sequence[Stored]) -> None:
+def check_limits_hold(rows: Sequence[EntryRow]) -> None:
     """Of one plate's entries on an allow list, any one lets it in."""
     unlimited = {spelling_of(row) for row in rows if not row.limited}
     for row in rows:
@@ -86,8 +86,8 @@ def check_limits_hold(rows: Sequence[Stored]) -> None:
 
 
 def _superseded(
-    kind: ListKind, new: Stored, alike: Mapping[int, Stored], wanted: Collection[Spelling]
-) -> dict[int, Stored]:
+    kind: ListKind, new: EntryRow, alike: Mapping[int, EntryRow], wanted: Collection[Spelling]
+) -> dict[int, EntryRow]:
     """The entries that `new` replaces. In doubt a permission goes, and a ban stays."""
     own = spelling_of(new)
     if kind != "allow":
@@ -102,7 +102,9 @@ def _superseded(
     }
 
 
-def _completed(rows: list[Stored], old: list[Stored], unstated: Collection[str]) -> list[Stored]:
+def _completed(
+    rows: list[EntryRow], old: list[EntryRow], unstated: Collection[str]
+) -> list[EntryRow]:
     """Each row with what each of the old entries says of the fields that it does not state."""
     completed = []
     for row in rows:
@@ -110,7 +112,7 @@ def _completed(rows: list[Stored], old: list[Stored], unstated: Collection[str])
         if row.gap is None and set(LIMITS) & set(unstated):
             filled = [new._replace(gap=was.gap) for new, was in zip(filled, old, strict=True)]
         # Those that now differ only in their labels make one entry, unless they were so before.
-        distinct: dict[Stored, Stored] = {}
+        distinct: dict[EntryRow, EntryRow] = {}
         for new in filled:
             distinct.setdefault(new._replace(label=""), new)
         completed += [new for new in filled if new in old] or list(distinct.values())
@@ -120,7 +122,7 @@ def _completed(rows: list[Stored], old: list[Stored], unstated: Collection[str])
     return list(dict.fromkeys(completed))
 
 
-def _pair(changes: Changes, old: Mapping[int, Stored], rows: Sequence[Stored]) -> None:
+def _pair(changes: Changes, old: Mapping[int, EntryRow], rows: Sequence[EntryRow]) -> None:
     """An entry that changes keeps its id."""
     kept = {row: id for id, row in old.items()}
     same = {kept[row] for row in rows if row in kept}

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from platestream_serve.access import dates, schedules
-from platestream_serve.access.entries import ListRules, NewEntry, Stored
+from platestream_serve.access.entries import EntryRow, ListRules, NewEntry
 from platestream_serve.access.list_columns import (
     MAX_SHOWN_LENGTH,
     Column,
@@ -77,7 +77,7 @@ class Refusal(InputError):
 @dataclass(frozen=True)
 class ListFile:
     reading: FileReading
-    rows: list[Stored]
+    rows: list[EntryRow]
 
     def states(self, field: str) -> bool:
         """Whether it has a column for this field of an entry."""

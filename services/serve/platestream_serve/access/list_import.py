@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 from platestream_serve.access import lists
-from platestream_serve.access.entries import LIMITS, ListEntry, ListRules, Stored
+from platestream_serve.access.entries import LIMITS, EntryRow, ListEntry, ListRules
 from platestream_serve.access.list_changes import Changes, plan
 from platestream_serve.access.list_editing import Counts, apply, counts_of
 from platestream_serve.access.list_files import (
@@ -91,7 +91,7 @@ def import_list(
 
 
 def _planned(
-    rules: ListRules, stored: Mapping[int, Stored], file: ListFile, options: ImportOptions
+    rules: ListRules, stored: Mapping[int, EntryRow], file: ListFile, options: ImportOptions
 ) -> Changes:
     # A file without a column for a limit lifts no limit of a permission, and keeps none of a ban.
     kept = ("label", *LIMITS) if rules.kind == "allow" else ("label",)
@@ -102,8 +102,8 @@ def _planned(
         raise Refusal(file.reading, [Problem(message=str(error))]) from None
 
 
-def _samples(rules: ListRules, stored: Mapping[int, Stored], changes: Changes) -> Samples:
-    def shown(id: int | None, row: Stored) -> ListEntry:
+def _samples(rules: ListRules, stored: Mapping[int, EntryRow], changes: Changes) -> Samples:
+    def shown(id: int | None, row: EntryRow) -> ListEntry:
         return ListEntry.of(id, row, rules.zone)
 
     return Samples(

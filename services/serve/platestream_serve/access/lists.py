@@ -29,7 +29,7 @@ from sqlalchemy import (
     update,
 )
 
-from platestream_serve.access.entries import ListEntry, ListRules, Stored
+from platestream_serve.access.entries import EntryRow, ListEntry, ListRules
 from platestream_serve.access.matching import Entry
 from platestream_serve.db import locks
 from platestream_serve.db.schema import PATTERN, entries, lists
@@ -148,7 +148,7 @@ def find_entries(
         query = query.where(_plate_holds(search) | _label_holds(search))
     found = connection.execute(query.limit(limit + 1)).all()
     rows, rest = one_page(found, limit, lambda row: row.id)
-    items = [ListEntry.of(row.id, Stored._make(row[1:]), zone) for row in rows]
+    items = [ListEntry.of(row.id, EntryRow._make(row[1:]), zone) for row in rows]
     return Page[ListEntry](items=items, next=rest)
 
 
@@ -167,30 +167,30 @@ def _label_holds(typed: str) -> ColumnElement[bool]:
 def get_entry(connection: Connection, layout: Layout, list_id: int, id: int) -> ListEntry:
     zone = rules_of(connection, layout, list_id).zone
     if row := connection.execute(_stored_in(list_id).filter_by(id=id)).first():
-        return ListEntry.of(id, Stored._make(row[1:]), zone)
+        return ListEntry.of(id, EntryRow._make(row[1:]), zone)
     raise NotFound("entry")
 
 
-def stored(connection: Connection, list_id: int, look: str | None = None) -> dict[int, Stored]:
+def stored(connection: Connection, list_id: int, look: str | None = None) -> dict[int, EntryRow]:
     """A list's entries by their ids: all, or those of one `look`."""
     query = _stored_in(list_id)
     if look:
         query = query.filter_by(look=look)
-    return {row[0]: Stored._make(row[1:]) for row in connection.execute(query).all()}
+    return {row[0]: EntryRow._make(row[1:]) for row in connection.execute(query).all()}
 
 
 def _stored_in(list_id: int) -> Select[Any]:
-    columns = (entries.c[name] for name in Stored._fields)
+    columns = (entries.c[name] for name in EntryRow._fields)
     return select(entries.c.id, *columns).filter_by(list_id=list_id).order_by(entries.c.id)
 
 
-def add_entries(connection: Connection, list_id: int, rows: Sequence[Stored]) -> None:
+def add_entries(connection: Connection, list_id: int, rows: Sequence[EntryRow]) -> None:
     for batch in batched(rows, BATCH, strict=False):
         connection.execute(insert(entries).values(list_id=list_id), [r._asdict() for r in batch])
     _check_patterns(connection, rows)
 
 
-def update_entries(connection: Connection, rows: Mapping[int, Stored]) -> None:
+def update_entries(connection: Connection, rows: Mapping[int, EntryRow]) -> None:
     change = update(entries).where(entries.c.id == bindparam("entry"))
     for batch in batched(rows, BATCH, strict=False):
         connection.execute(change, [rows[id]._asdict() | {"entry": id} for id in batch])
@@ -202,7 +202,7 @@ def remove_entries(connection: Connection, ids: Sequence[int]) -> None:
         connection.execute(delete(entries).where(entries.c.id.in_(batch)))
 
 
-def _check_patterns(connection: Connection, written: Iterable[Stored]) -> None:
+def _check_patterns(connection: Connection, written: Iterable[EntryRow]) -> None:
     if any(row.look == PATTERN for row in written):
         locks.hold(connection, locks.PATTERNS, last=True)
         patterns = select(func.count()).where(entries.c.look == PATTERN)

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import SecretStr
 from sqlalchemy import Connection, Row
 
-from platestream_serve.access.arrivals import Case
+from platestream_serve.access.candidates import GateCandidate
 from platestream_serve.access.decision import PENDING
-from platestream_serve.access.facts import Facts
+from platestream_serve.access.decision_data import DecisionData
 from platestream_serve.access.lane import wrong_way
 from platestream_serve.db import locks
 from platestream_serve.db.schema import stamp
@@ -34,7 +34,7 @@ _EVENTS: dict[str, Event] = {
 }
 
 
-class Report(Message):
+class GateReport(Message):
     """From a gate to `store`."""
 
     record: GateRecord
@@ -44,7 +44,7 @@ class Report(Message):
     """Someone is about to open it by hand. This goes only to the audit log."""
 
 
-def locks_for(message: PassEvent | Report) -> locks.Locks:
+def locks_for(message: PassEvent | GateReport) -> locks.Locks:
     """A writer must have these to record it. It seldom needs more."""
     if vehicle := message.vehicle:
         return locks.of_camera(vehicle.camera) | locks.of_pass(vehicle.id, identity(vehicle.text))
@@ -65,23 +65,25 @@ def record_event(
     if before and before.closed and not event.frame_key:
         return None
     latest = _save(connection, layout, before, vehicle, stayed=event.stayed)
-    case = _case(Facts(connection, latest), layout, vehicle, event.lane, recording=event.recording)
-    stored = case.stored
+    candidate = _candidate(
+        DecisionData(connection, latest), layout, vehicle, event.lane, recording=event.recording
+    )
+    stored = candidate.stored
     assert stored
     if with_pictures and event.pictured and (latest or not stored.has_pictures):
         passes.save_pictures(connection, event)
     vehicle = _as_stored(vehicle, stored)
     live = vehicle.confirmed and not vehicle.closed and not event.recording
-    reason = case.decision(ANY_GATE).reason if live else None
+    reason = candidate.decision(ANY_GATE).reason if live else None
     notice = Notice(
         kind=None if vehicle.confirmed or vehicle.closed else "doubtful",
         vehicle=vehicle,
         site=stored.site,
-        matches=case.matches(allow=live, milliseconds=when),
+        matches=candidate.matches(allow=live, milliseconds=when),
         allowed=reason == "listed",
         pending=reason in PENDING,
     ).as_of(datetime.now(UTC))
-    gates = stored.gates + (_undecided(layout, case, stored) if vehicle.closed else [])
+    gates = stored.gates + (_undecided(layout, candidate, stored) if vehicle.closed else [])
     known = stored.matches if before and identity(before.text) == identity(stored.text) else []
     found = notice.matches if _same_plate(vehicle, stored) else []
     stored = passes.annotate(connection, stored, _united(known, found), gates)
@@ -92,7 +94,7 @@ def record_event(
     return notice
 
 
-def record_report(connection: Connection, layout: Layout, report: Report) -> Notice | None:
+def record_report(connection: Connection, layout: Layout, report: GateReport) -> Notice | None:
     record, vehicle = report.record, report.vehicle
     if report.ordered:
         audit.record(connection, record.by or "", "open gate", gate=record.gate)
@@ -109,8 +111,8 @@ def record_report(connection: Connection, layout: Layout, report: Report) -> Not
             notice.site = gate.site
         return notice
     row = passes.row_to_change(connection, vehicle.id)
-    if not row and (mark := erased.find(connection, vehicle.id)):
-        if gates := _with_record(mark.gates, record):
+    if not row and (tombstone := erased.find(connection, vehicle.id)):
+        if gates := _with_record(tombstone.gates, record):
             erased.set_gates(connection, vehicle.id, gates)
         # People must still hear of a barrier that has not opened, though not for whom.
         notice.camera = vehicle.camera
@@ -137,8 +139,8 @@ def correct(connection: Connection, layout: Layout, id: str, typed: str) -> Noti
     before, stored = passes.find(connection, id), passes.correct(connection, id, typed)
     if stored is None or stored == before:
         return None
-    case = _case(Facts(connection, stored), layout, stored.vehicle)
-    matches = case.matches(allow=True, milliseconds=stamp(stored.last_seen))
+    candidate = _candidate(DecisionData(connection, stored), layout, stored.vehicle)
+    matches = candidate.matches(allow=True, milliseconds=stamp(stored.last_seen))
     stored = passes.annotate(connection, stored, matches, stored.gates)
     return _about(Notice(kind="corrected"), stored, stored.vehicle)
 
@@ -177,27 +179,27 @@ def _save(
     return passes.save(connection, old, vehicle, camera, wrong_way=against, stayed=stayed)
 
 
-def _case(
-    facts: Facts,
+def _candidate(
+    facts: DecisionData,
     layout: Layout,
     vehicle: Pass,
     lane: Lane | None = None,
     *,
     recording: bool = False,
-) -> Case:
+) -> GateCandidate:
     unknown = Camera.model_construct(name=vehicle.camera, source=SecretStr(""), site="")
     alone = InLane(vehicle=vehicle, recording=recording)
     lane = lane or Lane(camera=vehicle.camera, time=vehicle.last_seen.timestamp(), vehicles=[])
     seen = next((each for each in lane.vehicles if each.vehicle.id == vehicle.id), alone)
-    return Case(facts, layout, layout.cameras.get(vehicle.camera, unknown), lane, seen)
+    return GateCandidate(facts, layout, layout.cameras.get(vehicle.camera, unknown), lane, seen)
 
 
-def _undecided(layout: Layout, case: Case, stored: StoredPass) -> list[GateRecord]:
+def _undecided(layout: Layout, candidate: GateCandidate, stored: StoredPass) -> list[GateRecord]:
     """For the gates that never heard of it: it was in view too briefly, or no worker ran."""
     records = []
-    for gate in layout.openers(stored.camera):
+    for gate in layout.gate_targets(stored.camera):
         if gate.name != MQTT and not stored.at(gate.name):
-            decision = case.decision(gate, stamp(stored.last_seen))
+            decision = candidate.decision(gate, stamp(stored.last_seen))
             reason = "too late" if decision.opens else decision.reason
             records.append(
                 GateRecord(gate=gate.name, outcome="refused", reason=reason, time=stored.last_seen)

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Literal
 
 from platestream_serve.db.schema import now, stamp
-from platestream_serve.site.layout import Opener
+from platestream_serve.site.layout import GateTarget
 from platestream_shared.identity import identity
 from platestream_shared.results import Pass
 from platestream_shared.streams.broker import Broker, key
@@ -17,12 +17,12 @@ KEEP_SECONDS = 3600
 """After the vehicle was last in view."""
 SAME_VEHICLE_MS = 8000
 """A plate that the gate's cameras have seen within this time is the same vehicle."""
-Standing = Literal["free", "claimed", "busy", "done", "twin"]
+TurnState = Literal["free", "claimed", "busy", "done", "twin"]
 """A `twin` is another pass of a vehicle that the gate has just opened for."""
 
 
 class Turn:
-    def __init__(self, broker: Broker, gate: Opener, vehicle: Pass) -> None:
+    def __init__(self, broker: Broker, gate: GateTarget, vehicle: Pass) -> None:
         self.broker, self._last_seen = broker, stamp(vehicle.last_seen)
         scope = f"gate:{gate.name}:{gate.camera}"
         plate = blake2b(identity(vehicle.text).encode(), digest_size=8).hexdigest()
@@ -31,11 +31,11 @@ class Turn:
         self._pass = key(tag, scope, vehicle.id, "turn")
         self._plate = key(tag, scope, plate, "turn")
 
-    def ask(self, *, claim: bool) -> Standing:
+    def ask(self, *, claim: bool) -> TurnState:
         in_view = self._last_seen + SAME_VEHICLE_MS - now()
         keep = (CLAIM_MS if claim else 0, KEEP_SECONDS * 1000, min(in_view, SAME_VEHICLE_MS))
-        standing: Standing = self.broker.run("gate_turn", [self._pass, self._plate], *keep).decode()
-        return standing
+        state: TurnState = self.broker.run("gate_turn", [self._pass, self._plate], *keep).decode()
+        return state
 
     def renew(self) -> None:
         for name in (self._pass, self._plate):

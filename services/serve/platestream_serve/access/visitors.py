@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select
 from platestream_serve.access import list_editing, lists, waiting
 from platestream_serve.access.entries import NewEntry
 from platestream_serve.access.matching import Clock, matches_of
-from platestream_serve.access.orders import open_by_hand
+from platestream_serve.access.open_requests import open_by_hand
 from platestream_serve.db import locks, schema
 from platestream_serve.db.database import Database
 from platestream_serve.history import lookup
@@ -79,13 +79,10 @@ def prune(connection: Connection) -> None:
 def _check_not_denied(
     connection: Connection, layout: Layout, vehicle: StoredPass, text: str
 ) -> None:
-    typed, clock = (
-        vehicle.model_copy(update={"text": text}),
-        Clock(schema.now(), layout.zone_of(vehicle.site)),
-    )
-    for match in matches_of(
-        typed, vehicle.site, lists.entries_for(connection, text), clock, allow=False
-    ):
+    typed = vehicle.model_copy(update={"text": text})
+    clock = Clock(schema.now(), layout.zone_of(vehicle.site))
+    entries = lists.entries_for(connection, text)
+    for match in matches_of(typed, vehicle.site, entries, clock, allow=False):
         if match.kind == "deny":
             raise Conflict(f"this plate is on the deny list {match.list}, so it is no visitor")
 

@@ -63,7 +63,7 @@ Number = Annotated[int, Path(ge=0, lt=2**53)]
 PassId = Annotated[str, Path(pattern=r"^[0-9a-z]{1,64}$")]
 
 
-def found[Found](value: Found | None, what: str) -> Found:
+def found[FoundFile](value: FoundFile | None, what: str) -> FoundFile:
     if value is None:
         raise NotFound(what)
     return value

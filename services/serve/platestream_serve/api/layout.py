@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, HTTPException, Path, Query
 
-from platestream_serve.access.orders import open_by_hand
+from platestream_serve.access.open_requests import open_by_hand
 from platestream_serve.api.backend import Backend, CurrentBackend, CurrentCaller, found
 from platestream_serve.api.routes import needs
 from platestream_serve.db import locks

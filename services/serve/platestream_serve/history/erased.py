@@ -1,7 +1,7 @@
-"""The marks that keep erased passes from being stored again.
+"""The tombstones that keep erased passes from being stored again.
 
-A mark is an id. While its vehicle may still be at the camera, it also has a stand-in for the text
-and what the gates have done, so that none opens twice.
+A tombstone is an id. While its vehicle may still be at the camera, it also has a stand-in for
+the text and what the gates have done, so that none opens twice.
 """
 
 from collections.abc import Collection
@@ -17,47 +17,49 @@ from platestream_shared.streams.erasure import stand_in
 
 DETAILS_MS = 30 * 24 * 3600 * 1000
 """After this, a vehicle that was never seen to go is taken to have gone."""
-_marks = erased_passes
-_BY_ID = select(_marks).where(_marks.c.id == bindparam("id"))
-_BY_IDS = select(_marks).where(_marks.c.id.in_(bindparam("ids")))
+_tombstones = erased_passes
+_BY_ID = select(_tombstones).where(_tombstones.c.id == bindparam("id"))
+_BY_IDS = select(_tombstones).where(_tombstones.c.id.in_(bindparam("ids")))
 _EARLIER = (
-    (_marks.c.camera == bindparam("at"))
-    & (_marks.c.stand_in == bindparam("known_as"))
-    & (_marks.c.first_seen < bindparam("time"))
+    (_tombstones.c.camera == bindparam("at"))
+    & (_tombstones.c.stand_in == bindparam("known_as"))
+    & (_tombstones.c.first_seen < bindparam("time"))
 )
-_LATEST_BEFORE = select(_marks).where(_EARLIER).order_by(_marks.c.first_seen.desc()).limit(1)
+_LATEST_BEFORE = (
+    select(_tombstones).where(_EARLIER).order_by(_tombstones.c.first_seen.desc()).limit(1)
+)
 
 
 @dataclass(frozen=True)
-class Mark:
+class Tombstone:
     first_seen: int | None
     gates: list[GateRecord]
 
 
-def find(connection: Connection, id: str) -> Mark | None:
+def find(connection: Connection, id: str) -> Tombstone | None:
     row = connection.execute(_BY_ID, {"id": id}).first()
-    return Mark(row.first_seen, _records(row.gates)) if row else None
+    return Tombstone(row.first_seen, _records(row.gates)) if row else None
 
 
-def find_each(connection: Connection, ids: list[str]) -> dict[str, Mark]:
+def find_each(connection: Connection, ids: list[str]) -> dict[str, Tombstone]:
     rows = connection.execute(_BY_IDS, {"ids": ids})
-    return {row.id: Mark(row.first_seen, _records(row.gates)) for row in rows}
+    return {row.id: Tombstone(row.first_seen, _records(row.gates)) for row in rows}
 
 
 def among(connection: Connection, ids: Collection[str]) -> set[str]:
-    return set(connection.scalars(select(_marks.c.id).where(_marks.c.id.in_(ids))))
+    return set(connection.scalars(select(_tombstones.c.id).where(_tombstones.c.id.in_(ids))))
 
 
 def add(connection: Connection, vehicle: Pass, gates: list[GateRecord], *, gone: bool) -> None:
     if not find(connection, vehicle.id):
-        mark = {
+        tombstone = {
             "id": vehicle.id,
             "camera": vehicle.camera,
             "stand_in": stand_in(vehicle.text),
             "first_seen": stamp(vehicle.first_seen),
             "erased": now(),
         }
-        connection.execute(insert(_marks), mark)
+        connection.execute(insert(_tombstones), tombstone)
     set_gates(connection, vehicle.id, gates)
     if gone:
         note_leaving(connection, vehicle)
@@ -65,25 +67,27 @@ def add(connection: Connection, vehicle: Pass, gates: list[GateRecord], *, gone:
 
 def set_gates(connection: Connection, id: str, gates: list[GateRecord]) -> None:
     records = [record.model_dump(mode="json") for record in gates]
-    still_there = (_marks.c.id == id) & _marks.c.camera.is_not(None)
-    connection.execute(update(_marks).where(still_there).values(gates=records))
+    still_there = (_tombstones.c.id == id) & _tombstones.c.camera.is_not(None)
+    connection.execute(update(_tombstones).where(still_there).values(gates=records))
 
 
 def note_leaving(connection: Connection, vehicle: Pass) -> None:
-    """The vehicle was seen to go, so its marks up to this pass need be no more than ids."""
-    own = (_marks.c.id == vehicle.id) | _EARLIER
+    """The vehicle was seen to go, so its tombstones up to this pass need be no more than ids."""
+    own = (_tombstones.c.id == vehicle.id) | _EARLIER
     _strip(connection, own, _of(vehicle))
 
 
-def stayed_before(connection: Connection, vehicle: Pass) -> Mark | None:
+def stayed_before(connection: Connection, vehicle: Pass) -> Tombstone | None:
     """The latest erased pass before this one whose vehicle was not seen to leave this camera."""
     row = connection.execute(_LATEST_BEFORE, _of(vehicle)).first()
-    return Mark(row.first_seen, _records(row.gates)) if row else None
+    return Tombstone(row.first_seen, _records(row.gates)) if row else None
 
 
 def expire(connection: Connection) -> None:
-    old = select(_marks.c.id).where(_marks.c.camera > "", _marks.c.erased < now() - DETAILS_MS)
-    _strip(connection, _marks.c.id.in_(locks.free(old)))
+    old = select(_tombstones.c.id).where(
+        _tombstones.c.camera > "", _tombstones.c.erased < now() - DETAILS_MS
+    )
+    _strip(connection, _tombstones.c.id.in_(locks.free(old)))
 
 
 def _of(vehicle: Pass) -> dict[str, object]:
@@ -95,8 +99,8 @@ def _of(vehicle: Pass) -> dict[str, object]:
 def _strip(
     connection: Connection, wanted: ColumnElement[bool], given: dict[str, object] | None = None
 ) -> None:
-    blank = {column.name: None for column in _marks.c if not column.primary_key}
-    connection.execute(update(_marks).where(wanted).values(blank), given)
+    blank = {column.name: None for column in _tombstones.c if not column.primary_key}
+    connection.execute(update(_tombstones).where(wanted).values(blank), given)
 
 
 def _records(stored: list[object] | None) -> list[GateRecord]:

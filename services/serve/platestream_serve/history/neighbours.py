@@ -29,7 +29,7 @@ from platestream_shared.identity import identity
 UNMATCHED = "unmatched"
 
 
-class Place(NamedTuple):
+class PairingKey(NamedTuple):
     """All that decides how a pass pairs."""
 
     id: str
@@ -52,14 +52,14 @@ class Place(NamedTuple):
         return bool(self.site and self.role and not self.reason and not self.wrong_way)
 
 
-Located = Row[Any] | Place
+Located = Row[Any] | PairingKey
 
 _column = passes.c
 _seen, _id = _column.first_seen, _column.id
 _OWN_ID, _OWN_SITE = bindparam("id", type_=Text), bindparam("site", type_=Text)
 _OWN_TIME, _OWN_GAP = bindparam("time", type_=BigInteger), bindparam("gap", type_=Integer)
 _VISIT = ("identity", "visit", "exit_id", "exited", "ended", "inexact")
-_ROWS = select(*(_column[name] for name in (*Place._fields, *_VISIT)))
+_ROWS = select(*(_column[name] for name in (*PairingKey._fields, *_VISIT)))
 _COUNTS = _column.role.is_not(None) & _column.reason.is_(None) & ~_column.wrong_way
 _DECIDES = (_column.role == "exit") | _column.confirmed | _column.corrected
 """A doubtful entry may be another car, so it ends nobody's visit."""
@@ -112,7 +112,7 @@ _NEAR = union_all(
 )
 
 
-def entries_near(connection: Connection, place: Place) -> list[Row[Any]]:
+def entries_near(connection: Connection, place: PairingKey) -> list[Row[Any]]:
     """Those whose visits a pass in this place can begin, end, or have ended."""
     own = _parameters(place)
     rows = sorted(connection.execute(_NEAR, own), key=lambda row: (row.part, row.id))

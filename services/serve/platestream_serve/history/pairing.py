@@ -7,14 +7,14 @@ from sqlalchemy import Connection, Row
 from platestream_serve.db import locks
 from platestream_serve.db.schema import change_pass
 from platestream_serve.history import neighbours
-from platestream_serve.history.neighbours import UNMATCHED, Located, Place
+from platestream_serve.history.neighbours import UNMATCHED, Located, PairingKey
 from platestream_shared.identity import identity
 
 NO_VISIT: dict[str, Any] = {"visit": None, "exit_id": None, "exited": None, "ended": None}
 MAX_LATE_EXITS = 20
 
 
-def pair_around(connection: Connection, place: Place) -> None:
+def pair_around(connection: Connection, place: PairingKey) -> None:
     """Pair afresh where a pass has come or gone, so that their order of arrival does not matter."""
     if not place.counts:
         return
@@ -37,7 +37,7 @@ def _hold(connection: Connection, row: Located) -> None:
     locks.hold(connection, locks.of_plate(identity(row.text)))
 
 
-def _settle_entry(connection: Connection, entry: Row[Any], changed: Place) -> str | None:
+def _settle_entry(connection: Connection, entry: Row[Any], changed: PairingKey) -> str | None:
     """Returns its exit's id."""
     _hold(connection, entry)
     sure = entry.confirmed or entry.corrected
@@ -64,7 +64,7 @@ def _settle_entry(connection: Connection, entry: Row[Any], changed: Place) -> st
     return exit_id
 
 
-def _keeps_inexact_exit(entry: Row[Any], following: Row[Any] | None, changed: Place) -> bool:
+def _keeps_inexact_exit(entry: Row[Any], following: Row[Any] | None, changed: PairingKey) -> bool:
     if changed.id in (entry.id, entry.exit_id):
         return False
     return following is None or following.first_seen > entry.exited
@@ -81,7 +81,7 @@ def _settle_exit(connection: Connection, leaving: Row[Any]) -> None:
     paired = neighbours.ended_by(connection, leaving)
     if len(paired) > 1:  # a better entry has turned up since
         for entry in paired:
-            _settle_entry(connection, entry, Place.of(leaving._asdict()))
+            _settle_entry(connection, entry, PairingKey.of(leaving._asdict()))
     elif not paired and not leaving.corrected:  # a person's reading is not second-guessed
         inside = neighbours.present_like(connection, leaving)
         if len(inside) == 1:

@@ -18,7 +18,7 @@ from platestream_serve.db.schema import (
     unindexed,
 )
 from platestream_serve.history import descriptions, erased, pairing
-from platestream_serve.history.neighbours import Place
+from platestream_serve.history.neighbours import PairingKey
 from platestream_serve.history.records import GateRecord, Match, StoredPass
 from platestream_serve.history.spelling import gap_of, look_of, with_gap
 from platestream_shared.alphabet import plain
@@ -78,14 +78,14 @@ def image(connection: Connection, id: str, kind: str) -> bytes | None:
     return data
 
 
-def stayed_before(connection: Connection, vehicle: Pass) -> StoredPass | erased.Mark | None:
+def stayed_before(connection: Connection, vehicle: Pass) -> StoredPass | erased.Tombstone | None:
     """This plate's pass before this one at this camera, unless the vehicle was seen to go."""
     plate = {"look": look_of(vehicle.text), "identity": identity(vehicle.text)}
     place = {"camera": vehicle.camera, "time": stamp(vehicle.first_seen)}
     row = connection.execute(_LATEST_BEFORE, plate | place).first()
-    mark = erased.stayed_before(connection, vehicle)
-    if mark and (row is None or row.first_seen < mark.first_seen):
-        return mark
+    tombstone = erased.stayed_before(connection, vehicle)
+    if tombstone and (row is None or row.first_seen < tombstone.first_seen):
+        return tombstone
     return StoredPass.of(row) if row and (row.stayed or not row.closed) else None
 
 
@@ -165,7 +165,7 @@ def correct(connection: Connection, id: str, typed: str) -> StoredPass | None:
         as_read = (text, printed) == (old.read_text, old.read_printed)
         corrected = not (as_read and old.confirmed and not old.read_reason)
         changes = {"text": text, "printed": printed, "reason": None, "corrected": corrected}
-        place = {name: getattr(old, name) for name in Place._fields}
+        place = {name: getattr(old, name) for name in PairingKey._fields}
         _write(connection, old, place | changes)
     return find(connection, id)
 
@@ -192,7 +192,7 @@ def delete_rows(connection: Connection, rows: Sequence[Row[Any]]) -> None:
     _unindex(connection, rows)
     connection.execute(delete(passes).where(passes.c.id.in_([row.id for row in rows])))
     for row in rows:
-        pairing.pair_around(connection, Place.of(row._asdict()))
+        pairing.pair_around(connection, PairingKey.of(row._asdict()))
 
 
 def _row(connection: Connection, id: str) -> Row[Any] | None:
@@ -203,7 +203,7 @@ def _write(connection: Connection, old: Row[Any] | None, new: dict[str, Any]) ->
     """Returns its row as it is before pairing."""
     text = new["text"]
     new = new | {"identity": identity(text), "look": look_of(text), "gap": gap_of(new["printed"])}
-    id, place = new["id"], Place.of(new)
+    id, place = new["id"], PairingKey.of(new)
     locks.hold(connection, locks.of_pass(id, new["identity"]))
     if not place.counts or (old and old.role != place.role):
         new |= pairing.NO_VISIT | {"inexact": False}
@@ -211,11 +211,11 @@ def _write(connection: Connection, old: Row[Any] | None, new: dict[str, Any]) ->
         row = connection.execute(_CHANGE, new | {"pass_id": id}).one()
     else:
         row = connection.execute(_ADD, new).one()
-    if old and Place.of(old._asdict()) == place:
+    if old and PairingKey.of(old._asdict()) == place:
         return row
     if old:
         _unindex(connection, [old])
-        pairing.pair_around(connection, Place.of(old._asdict()))
+        pairing.pair_around(connection, PairingKey.of(old._asdict()))
     common = {"first_seen": new["first_seen"], "id": id, "folded": new["identity"]}
     if keys := [common | {"trigram": trigram} for trigram in trigrams_of(text)]:
         connection.execute(_ADD_TRIGRAMS, keys)

@@ -14,19 +14,19 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
-from platestream_serve.access.arrivals import Case
+from platestream_serve.access.candidates import GateCandidate
+from platestream_serve.access.decision_data import DecisionData
 from platestream_serve.access.erased_texts import ErasedTexts
-from platestream_serve.access.facts import Facts
 from platestream_serve.access.lane import at_the_gate, outline
-from platestream_serve.access.orders import ORDERS, Order
+from platestream_serve.access.open_requests import ORDERS, OpenRequest
 from platestream_serve.access.turns import Turn
 from platestream_serve.db.database import Database
 from platestream_serve.history.notices import Notice
 from platestream_serve.history.records import GateRecord
-from platestream_serve.notify.firing import Command, Firing
+from platestream_serve.notify.commands import Command, CommandSender
 from platestream_serve.notify.lane_share import LaneShare
 from platestream_serve.notify.relays import Relays
-from platestream_serve.site.layout import MQTT, Layout, Opener
+from platestream_serve.site.layout import MQTT, GateTarget, Layout
 from platestream_shared.chores import ErrorReporter, repeat
 from platestream_shared.errors import Unavailable, UnreadableMessage
 from platestream_shared.messages import Lane
@@ -46,7 +46,7 @@ PassAndGate = tuple[str, str]
 
 
 @dataclass
-class Watched:
+class WatchedLane:
     lane: Lane
     heard: float = 0
     decided: float = 0
@@ -75,8 +75,8 @@ class GateController:
     ) -> None:
         self.broker, self.database, self._refresh, self._layout = broker, database, layout, first
         self._done = threading.Event()
-        self._firing = Firing(broker, relays, self._done)
-        self._lanes: dict[str, Watched] = {}
+        self._sender = CommandSender(broker, relays, self._done)
+        self._lanes: dict[str, WatchedLane] = {}
         self._refreshed, self._following = 0.0, ErrorReporter("following the site")
         self._share = LaneShare(broker, self._done)
         self._deciding: dict[str, ErrorReporter] = defaultdict(
@@ -91,7 +91,7 @@ class GateController:
     def stop(self) -> None:
         self._done.set()
         self._share.leave()
-        self._firing.wait(3)
+        self._sender.wait(3)
 
     def press(self, gate: str) -> None:
         """Every replica hears a button, and one of them acts."""
@@ -125,7 +125,7 @@ class GateController:
         if time.monotonic() - self._refreshed < STALLED_SECONDS:
             self._share.renew(self._layout)
 
-    def _hear(self, packed: bytes) -> Watched | None:
+    def _hear(self, packed: bytes) -> WatchedLane | None:
         """Returns it if it must be decided at once. Most lanes only show a vehicle a bit nearer."""
         with suppress(UnreadableMessage):
             lane = Lane.unpack(packed)
@@ -133,82 +133,90 @@ class GateController:
             if not (lane.vehicles and camera):
                 self._lanes.pop(lane.camera, None)
                 return None
-            watched = self._lanes.setdefault(lane.camera, Watched(lane))
+            watched = self._lanes.setdefault(lane.camera, WatchedLane(lane))
             watched.replace(lane)
             with self._deciding[lane.camera]:
                 before, watched.outline = watched.outline, outline(watched.lane, camera.faces)
                 return watched if watched.outline != before else None
         return None
 
-    def _due(self, now: float) -> list[Watched]:
+    def _due(self, now: float) -> list[WatchedLane]:
         for camera, watched in list(self._lanes.items()):
             if now - watched.heard > LANE_SECONDS or camera not in self._share.cameras:
                 del self._lanes[camera]
         return [each for each in self._lanes.values() if now - each.decided > TICK_SECONDS]
 
-    def _decide(self, lanes: list[Watched]) -> None:
+    def _decide(self, lanes: list[WatchedLane]) -> None:
         layout = self._layout
         for start in range(0, len(lanes), MAX_LANES_AT_ONCE):
             with self._deciding_together:
-                for watched, cases in self._cases(layout, lanes[start : start + MAX_LANES_AT_ONCE]):
+                for watched, candidates in self._candidates(
+                    layout, lanes[start : start + MAX_LANES_AT_ONCE]
+                ):
                     with self._deciding[watched.lane.camera]:
-                        for case in cases:
-                            for gate in layout.openers(watched.lane.camera):
-                                self._act(watched, case, gate)
+                        for candidate in candidates:
+                            for gate in layout.gate_targets(watched.lane.camera):
+                                self._act(watched, candidate, gate)
 
-    def _cases(self, layout: Layout, lanes: list[Watched]) -> list[tuple[Watched, list[Case]]]:
+    def _candidates(
+        self, layout: Layout, lanes: list[WatchedLane]
+    ) -> list[tuple[WatchedLane, list[GateCandidate]]]:
         for watched in lanes:
             watched.decided = time.monotonic()
-        lanes = [watched for watched in lanes if _has_a_case(layout, watched.lane)]
+        lanes = [watched for watched in lanes if _has_a_candidate(layout, watched.lane)]
         if not lanes:
             return []
         vehicles = [seen.vehicle for watched in lanes for seen in watched.lane.vehicles]
         try:
             with self.database.reading() as connection:
-                facts = Facts(connection)
+                facts = DecisionData(connection)
                 if len(vehicles) >= MIN_TO_FETCH_TOGETHER:
                     facts.fetch(vehicles)
-                return [(watched, _cases_in(watched, facts, layout)) for watched in lanes]
+                return [(watched, _candidates_in(watched, facts, layout)) for watched in lanes]
         except Exception as error:
             if isinstance(error, Unavailable) or len(lanes) == 1:
                 raise
         found = []
         for watched in lanes:  # so that one faulty lane keeps no other's gate shut
             with self._deciding[watched.lane.camera]:
-                found += self._cases(layout, [watched])
+                found += self._candidates(layout, [watched])
         return found
 
-    def _act(self, watched: Watched, case: Case, gate: Opener) -> None:
-        if self._firing.has(gate, case.vehicle.id):
+    def _act(self, watched: WatchedLane, candidate: GateCandidate, gate: GateTarget) -> None:
+        if self._sender.has(gate, candidate.vehicle.id):
             return
-        decision, served, key = case.decision(gate), case.served(gate), (case.vehicle.id, gate.name)
+        decision, served, key = (
+            candidate.decision(gate),
+            candidate.served(gate),
+            (candidate.vehicle.id, gate.name),
+        )
         refused_already = not decision.opens and watched.refusals.get(key) == decision.reason
         text, asked = watched.asked.get(key, (None, 0.0))
-        reminded = text == case.vehicle.text and time.monotonic() - asked < REMIND_SECONDS
+        reminded = text == candidate.vehicle.text and time.monotonic() - asked < REMIND_SECONDS
         if (served or refused_already) and reminded:
             return
-        turn = Turn(self.broker, gate, case.vehicle)
-        standing = turn.ask(claim=decision.opens and not served)
-        watched.asked[key] = case.vehicle.text, time.monotonic()
-        if served or refused_already or standing in ("busy", "done"):
+        turn = Turn(self.broker, gate, candidate.vehicle)
+        turn_state = turn.ask(claim=decision.opens and not served)
+        watched.asked[key] = candidate.vehicle.text, time.monotonic()
+        if served or refused_already or turn_state in ("busy", "done"):
             return
         notice = Notice(
-            vehicle=case.vehicle,
-            site=case.camera.site,
-            matches=case.matches(allow=not case.seen.recording),
+            vehicle=candidate.vehicle,
+            site=candidate.camera.site,
+            matches=candidate.matches(allow=not candidate.seen.recording),
             allowed=decision.opens,
         )
         frame_time = datetime.fromtimestamp(watched.lane.time, UTC)
         record = partial(GateRecord, gate=gate.name, time=notice.time, frame_time=frame_time)
-        if standing == "claimed":
-            since = case.failing_since(gate)
-            self._firing.start(Command(gate, notice, turn, None, since, frame_time))
-        elif standing == "twin":
+        if turn_state == "claimed":
+            since = candidate.failing_since(gate)
+            self._sender.start(Command(gate, notice, turn, None, since, frame_time))
+        elif turn_state == "twin":
             turn.opened()
-            self._firing.report(record(outcome="opened", reason="already open"), notice)
+            self._sender.report(record(outcome="opened", reason="already open"), notice)
         else:
             if gate.name != MQTT or decision.reason == "parked":
-                self._firing.report(record(outcome="refused", reason=decision.reason), notice)
+                self._sender.report(record(outcome="refused", reason=decision.reason), notice)
             watched.refusals[key] = decision.reason
 
     def _follow_orders(self) -> None:
@@ -216,7 +224,7 @@ class GateController:
         for batch in listen(self.broker, ORDERS, self._done, 0.5):
             for packed in batch:
                 with attempts:
-                    if (order := Order.unpack(packed)).take(self.broker):
+                    if (order := OpenRequest.unpack(packed)).take(self.broker):
                         self._open_by_hand(order.gate, order.by, partial(order.answer, self.broker))
 
     def _open_by_hand(self, name: str, by: str, answer: Callable[[str | None], None]) -> None:
@@ -226,7 +234,7 @@ class GateController:
         if name not in layout.gates:
             answer("the notify worker does not know this gate: give it the same site file")
             return
-        gate = Opener(name, layout.gates[name])
+        gate = GateTarget(name, layout.gates[name])
         waiting = [
             at_the_gate(lane, layout.cameras[camera].faces)
             for camera in layout.gates[name].cameras
@@ -235,9 +243,9 @@ class GateController:
         vehicle = next(filter(None, waiting), None)
         notice = Notice(vehicle=vehicle)
         order = GateRecord(gate=name, outcome="opened", reason="", time=notice.time, by=by)
-        self._firing.report(order, notice, ordered=True)
+        self._sender.report(order, notice, ordered=True)
         turn = Turn(self.broker, gate, vehicle) if vehicle else None
-        self._firing.start(Command(gate, notice, turn, by), answer)
+        self._sender.start(Command(gate, notice, turn, by), answer)
 
     def _lane_of(self, camera: str) -> Lane | None:
         """Also of another worker's camera."""
@@ -247,17 +255,21 @@ class GateController:
         return ErasedTexts().restore(Lane.unpack(packed)) if packed else None
 
 
-def _has_a_case(layout: Layout, lane: Lane) -> bool:
-    return bool(layout.openers(lane.camera)) and any(seen.told for seen in lane.vehicles)
+def _has_a_candidate(layout: Layout, lane: Lane) -> bool:
+    return bool(layout.gate_targets(lane.camera)) and any(seen.reported for seen in lane.vehicles)
 
 
-def _cases_in(watched: Watched, facts: Facts, layout: Layout) -> list[Case]:
+def _candidates_in(
+    watched: WatchedLane, facts: DecisionData, layout: Layout
+) -> list[GateCandidate]:
     lane, remembered = watched.lane, watched.erased_texts.passes
     camera = layout.cameras[lane.camera]
-    cases = [
-        Case(facts, layout, camera, lane, seen, remembered.get(seen.vehicle.id))
+    candidates = [
+        GateCandidate(facts, layout, camera, lane, seen, remembered.get(seen.vehicle.id))
         for seen in lane.vehicles
-        if seen.told
+        if seen.reported
     ]
-    remembered.update({case.stored.id: case.stored for case in cases if case.stored})
-    return cases
+    remembered.update(
+        {candidate.stored.id: candidate.stored for candidate in candidates if candidate.stored}
+    )
+    return candidates

@@ -14,7 +14,7 @@ from platestream_serve.history import outbox
 from platestream_serve.history.notices import Notice
 from platestream_serve.history.visits import occupancy_by_site
 from platestream_serve.notify.alerts import AlertTarget
-from platestream_serve.notify.firing import count_from_zero
+from platestream_serve.notify.commands import count_from_zero
 from platestream_serve.notify.gate_controller import GateController
 from platestream_serve.notify.mqtt import EventTarget, PassTarget, Presence
 from platestream_serve.notify.relays import Relays

@@ -17,12 +17,12 @@ Kind = Literal["sites", "cameras", "gates", "alerts", "webhooks"]
 KINDS: dict[Kind, type[Named]] = dict(
     zip(get_args(Kind), (Site, Camera, Gate, Alert, Webhook), strict=True)
 )
-Stored = Mapping[Kind, Sequence[Named]]
+EntryRow = Mapping[Kind, Sequence[Named]]
 MQTT = "mqtt"
 
 
 @dataclass(frozen=True)
-class Opener:
+class GateTarget:
     """What is told, once, that a vehicle may come in: a gate, or a program in place of one."""
 
     name: str
@@ -35,7 +35,7 @@ class Opener:
         return self.via.lists if isinstance(self.via, Gate) else None
 
 
-ANY_GATE = Opener("")
+ANY_GATE = GateTarget("")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Problem:
 
 
 class Layout:
-    def __init__(self, config: Config, stored: Stored | None = None) -> None:
+    def __init__(self, config: Config, stored: EntryRow | None = None) -> None:
         self.config, self.stored = config, stored or {}
         self.sites: dict[str, Site] = self._merged("sites")
         self.cameras: dict[str, Camera] = self._merged("cameras")
@@ -113,7 +113,7 @@ class Layout:
         """Of these sites, or of all."""
         return {self.zone_of(site) for site in sites or self.site_names} or {self.zone_of(None)}
 
-    def openers(self, camera: str) -> list[Opener]:
+    def gate_targets(self, camera: str) -> list[GateTarget]:
         return self._openers.get(camera, [])
 
     @cached_property
@@ -151,17 +151,17 @@ class Layout:
         return {(kind, item.name) for kind in KINDS for item in getattr(self.config, kind)}
 
     @cached_property
-    def _openers(self) -> dict[str, list[Opener]]:
+    def _openers(self) -> dict[str, list[GateTarget]]:
         found = defaultdict(list)
         for gate in self.gates.values():
             for camera in dict.fromkeys(gate.cameras):
-                found[camera].append(Opener(gate.name, gate))
+                found[camera].append(GateTarget(gate.name, gate))
         the_only_camera = list(self.cameras) if len(self.cameras) == 1 else []
         for hook in self.webhooks.values():
             for camera in (hook.cameras or the_only_camera) if hook.only == "allowed" else ():
-                found[camera].append(Opener(f"webhook {hook.name}", hook, camera))
+                found[camera].append(GateTarget(f"webhook {hook.name}", hook, camera))
         for camera in self.cameras if self.config.mqtt else ():
-            found[camera].append(Opener(MQTT, self.config.mqtt, camera))
+            found[camera].append(GateTarget(MQTT, self.config.mqtt, camera))
         return {camera: own for camera, own in found.items() if camera in self.cameras}
 
 

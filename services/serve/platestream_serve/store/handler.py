@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from platestream_serve.access import lists
 from platestream_serve.access.outcomes import (
     REPORTER,
-    Report,
+    GateReport,
     locks_for,
     record_event,
     record_report,
@@ -71,8 +71,8 @@ class StoreHandler:
 
     def _store_and_settle(self, deliveries: Sequence[Delivery]) -> None:
         started = time.perf_counter()
-        messages: list[PassEvent | Report] = [
-            Report.unpack(d.body) if d.sender.startswith(REPORTER) else PassEvent.unpack(d.body)
+        messages: list[PassEvent | GateReport] = [
+            GateReport.unpack(d.body) if d.sender.startswith(REPORTER) else PassEvent.unpack(d.body)
             for d in deliveries
         ]
         notices = self.store(messages)
@@ -83,7 +83,7 @@ class StoreHandler:
         )
         metrics.count("store", len(deliveries), time.perf_counter() - started)
 
-    def store(self, messages: Sequence[PassEvent | Report]) -> list[Notice | None]:
+    def store(self, messages: Sequence[PassEvent | GateReport]) -> list[Notice | None]:
         about = locks.together(map(locks_for, messages))
         notices = self.database.write(partial(self._record, messages), about)
         for notice in notices:  # it searches the lists, which need not hold up other writers
@@ -95,12 +95,12 @@ class StoreHandler:
         return notices
 
     def _record(
-        self, messages: Sequence[PassEvent | Report], connection: Connection
+        self, messages: Sequence[PassEvent | GateReport], connection: Connection
     ) -> list[Notice | None]:
         layout, room = self.layouts.current(connection), self._has_room(connection)
         notices = [
             record_report(connection, layout, message)
-            if isinstance(message, Report)
+            if isinstance(message, GateReport)
             else record_event(connection, layout, message, with_pictures=room)
             for message in messages
         ]
@@ -122,7 +122,7 @@ class StoreHandler:
         with self.database.reading() as connection:
             self._has_room(connection)
 
-    def _forget_again(self, messages: list[PassEvent | Report]) -> None:
+    def _forget_again(self, messages: list[PassEvent | GateReport]) -> None:
         """A message that names an erased pass's plate has brought its text back into Redis."""
         vehicles = [message.vehicle for message in messages if message.vehicle]
         if named := [vehicle for vehicle in vehicles if not is_stand_in(vehicle.text)]:

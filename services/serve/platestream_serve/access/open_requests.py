@@ -13,7 +13,7 @@ TAKING_SECONDS, SENDING_SECONDS = 2, 35
 POLL_SECONDS = 0.01
 
 
-class Order(Message):
+class OpenRequest(Message):
     id: str
     gate: str
     by: str
@@ -31,7 +31,7 @@ class Order(Message):
 
 def open_by_hand(broker: Broker, gate: str, by: str) -> str | None:
     """Returns what went wrong with the relay, if anything did."""
-    order, given = Order(id=secrets.token_hex(8), gate=gate, by=by), time.monotonic()
+    order, given = OpenRequest(id=secrets.token_hex(8), gate=gate, by=by), time.monotonic()
     broker.redis.set(order._key("waiting"), 1, ex=TAKING_SECONDS + 1)
     broker.redis.publish(ORDERS, order.pack())
     while (waited := time.monotonic() - given) < SENDING_SECONDS:

@@ -10,13 +10,13 @@ from functools import partial
 
 from prometheus_client import Counter, Histogram
 
-from platestream_serve.access.outcomes import REPORTER, Report
+from platestream_serve.access.outcomes import REPORTER, GateReport
 from platestream_serve.access.turns import CLAIM_MS, Turn
 from platestream_serve.history.notices import Notice
 from platestream_serve.history.records import GateRecord
 from platestream_serve.notify.failures import NotDelivered, Refused, Unanswered
 from platestream_serve.notify.relays import Relays
-from platestream_serve.site.layout import MQTT, Layout, Opener
+from platestream_serve.site.layout import MQTT, GateTarget, Layout
 from platestream_shared.chores import place_of, repeat
 from platestream_shared.streams.broker import Broker
 from platestream_shared.streams.cameras import SENDER
@@ -36,7 +36,7 @@ DELAY = Histogram(
 
 @dataclass(frozen=True)
 class Command:
-    gate: Opener
+    gate: GateTarget
     notice: Notice
     turn: Turn | None
     by: str | None = None
@@ -51,13 +51,13 @@ def count_from_zero(layout: Layout) -> None:
             COMMANDS.labels(name, outcome)
 
 
-class Firing:
+class CommandSender:
     def __init__(self, broker: Broker, relays: Relays, done: threading.Event) -> None:
         self.broker, self.relays, self._done = broker, relays, done
         self._under_way: dict[tuple[str, str], Command] = {}
         repeat("renewing the gates' claims", self._renew, CLAIM_MS / 5000, done)
 
-    def has(self, gate: Opener, pass_id: str) -> bool:
+    def has(self, gate: GateTarget, pass_id: str) -> bool:
         """Also true while Redis, being away, cannot be told that the gate has opened."""
         return (gate.name, pass_id) in self._under_way
 
@@ -73,7 +73,7 @@ class Firing:
             time.sleep(0.01)
 
     def report(self, record: GateRecord, notice: Notice, *, ordered: bool = False) -> None:
-        report = Report(
+        report = GateReport(
             record=record, vehicle=notice.vehicle, matches=notice.matches, ordered=ordered
         )
         sender = REPORTER + record.gate

@@ -3,22 +3,22 @@
 from datetime import datetime
 
 from platestream_serve.access.decision import Arrival, Decision, decide
-from platestream_serve.access.facts import Facts
+from platestream_serve.access.decision_data import DecisionData
 from platestream_serve.access.lane import is_first
 from platestream_serve.access.matching import Clock, matches_of
 from platestream_serve.db.schema import now
 from platestream_serve.history.records import GateRecord, Match, StoredPass
-from platestream_serve.site.layout import ANY_GATE, MQTT, Layout, Opener
+from platestream_serve.site.layout import ANY_GATE, MQTT, GateTarget, Layout
 from platestream_shared.definitions import Camera
 from platestream_shared.messages import InLane, Lane
 
 
-class Case:
+class GateCandidate:
     """One vehicle in one lane, with what the database knows of it."""
 
     def __init__(
         self,
-        facts: Facts,
+        facts: DecisionData,
         layout: Layout,
         camera: Camera,
         lane: Lane,
@@ -39,26 +39,23 @@ class Case:
         unmoved = self.vehicle.direction == "stationary" and not seen.still
         self._before = facts.stayed_before(self.vehicle) if unmoved else None
 
-    def decision(self, gate: Opener, milliseconds: int | None = None) -> Decision:
-        arrival, clock = (
-            Arrival(self.seen, self.first, self._parked(gate)),
-            self._clock(milliseconds),
-        )
-        return decide(arrival, self.camera, gate, self.entries, clock)
+    def decision(self, gate: GateTarget, milliseconds: int | None = None) -> Decision:
+        arrival = Arrival(self.seen, self.first, self._parked(gate))
+        return decide(arrival, self.camera, gate, self.entries, self._clock(milliseconds))
 
     def matches(self, *, allow: bool, milliseconds: int | None = None) -> list[Match]:
         clock = self._clock(milliseconds)
         return matches_of(self.vehicle, self.camera.site, self.entries, clock, allow=allow)
 
-    def served(self, gate: Opener) -> bool:
+    def served(self, gate: GateTarget) -> bool:
         record = _at(gate, self._records)
         return bool(record and record.outcome == "opened")
 
-    def failing_since(self, gate: Opener) -> datetime | None:
+    def failing_since(self, gate: GateTarget) -> datetime | None:
         record = _at(gate, self._records)
         return record.time if record and record.outcome == "relay failed" else None
 
-    def _parked(self, gate: Opener) -> bool:
+    def _parked(self, gate: GateTarget) -> bool:
         if not (before := self._before):
             return False
         if gate is ANY_GATE and isinstance(before, StoredPass):
@@ -73,11 +70,11 @@ class Case:
         return Clock(now() if milliseconds is None else milliseconds, self._zone)
 
 
-def _at(gate: Opener, records: list[GateRecord]) -> GateRecord | None:
+def _at(gate: GateTarget, records: list[GateRecord]) -> GateRecord | None:
     return next((record for record in records if record.gate == gate.name), None)
 
 
-def _without_those_let_in(facts: Facts, lane: Lane) -> Lane:
+def _without_those_let_in(facts: DecisionData, lane: Lane) -> Lane:
     """One that vanishes where it stood may be covered, but not if its gate was open."""
 
     def gone(seen: InLane) -> bool:
