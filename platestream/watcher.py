@@ -62,9 +62,11 @@ def watch(
     if threads is not None and threads < 1:
         raise SetupError("threads must be at least 1")
     if isinstance(source, str | os.PathLike):
-        sources, one_file = [source], not Path(source).is_dir()
+        sources = [source]
+        one_file = not Path(source).is_dir()
     else:
-        sources, one_file = list(source), False
+        sources = list(source)
+        one_file = False
     settings = {"rate": rate, "rotate": rotate, "flip": flip, "certificate": certificate}
     found = resolve(sources, settings, follow)
     watcher = Watcher(

@@ -66,7 +66,8 @@ class Batch:
         with explained(out):
             Path(out).mkdir(parents=True, exist_ok=True)
         self._originals = {_identity(task.name) for task in self.tasks}
-        self._overwrite, self._threads = overwrite, threads or usable_cores()
+        self._overwrite = overwrite
+        self._threads = threads or usable_cores()
 
     def run(self, on_progress: Callable[[float], None] = lambda _: None) -> Iterator[Blurred]:
         """In order. Photos are done side by side; a video has all the cores to itself."""
@@ -110,7 +111,8 @@ class Batch:
             return Blurred(task.name, error=f"{task.name}: {_reason(error, task)}")
 
     def _copy(self, task: Task, job: JobContext, work: BlurPhoto) -> Blurred:
-        original, report = Path(task.name), Blurred(task.name, str(task.target))
+        original = Path(task.name)
+        report = Blurred(task.name, str(task.target))
         size = original.stat().st_size
         if not original.is_file():
             raise InputError("it is a pipe or a device, not a file")

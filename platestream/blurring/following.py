@@ -75,7 +75,8 @@ class _Pass:
         self._trails: list[_Trail] = []
 
     def step(self, grey: Pixels, findings: list[Finding], followed: list[Box]) -> None:
-        unclaimed, missed = list(findings), []
+        unclaimed = list(findings)
+        missed = []
         for trail in self._trails:
             if finding := _nearest(trail.expected(), unclaimed):
                 unclaimed.remove(finding)
@@ -119,7 +120,9 @@ class _Trail:
                 _add(between, followed)
         self._velocity = _shift(self._last_found, box) / (len(self.gap) + 1)
         self._box = self._last_found = box
-        self._looks, self._coasted, self.gap = _Template(grey, box), 0, []
+        self._looks = _Template(grey, box)
+        self._coasted = 0
+        self.gap = []
         self._credit += _credit(finding)
 
     def sought(self, grey: Pixels) -> Floats:
@@ -149,7 +152,9 @@ def _credit(finding: Finding) -> int:
 
 
 def _nearest(box: Floats, findings: Iterable[Finding]) -> Finding | None:
-    own, best, most_shared = box.tolist(), None, SAME_PLATE
+    own = box.tolist()
+    best = None
+    most_shared = SAME_PLATE
     for finding in findings:
         shared = shared_area(own, finding.box)
         size_change = (finding.box[2] - finding.box[0]) / (own[2] - own[0])

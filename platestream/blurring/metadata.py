@@ -34,7 +34,8 @@ def kept_info(image: Image.Image) -> dict[str, Any]:
 
 
 def kept_exif(image: Image.Image) -> Image.Exif:
-    original, kept = image.getexif(), Image.Exif()
+    original = image.getexif()
+    kept = Image.Exif()
     kept.update(_writable(original, MAIN_TAGS))
     if exposure := _writable(original.get_ifd(ExifTags.IFD.Exif), EXPOSURE_TAGS):
         kept[ExifTags.IFD.Exif] = exposure

@@ -79,7 +79,8 @@ def _pages(image: Image.Image, report: Blurred) -> list[Image.Image]:
             report.left_out.append("further pictures")
         return [_bare(image)]
     pages: list[Image.Image] = []
-    pixels, main = 0, image.tell()
+    pixels = 0
+    main = image.tell()
     for page in ImageSequence.Iterator(image):
         check_size(*page.size)
         pixels += page.width * page.height

@@ -40,7 +40,8 @@ def plan(paths: Iterable[str], out: Path) -> list[Task | Unreadable]:
         if isinstance(task, Unreadable):
             planned.append(task)
             continue
-        original, target = _absolute(task.name), task.target
+        original = _absolute(task.name)
+        target = task.target
         if len(rivals := namesakes[str(target).casefold()]) > 1:
             # They keep as much of their originals' paths as differs.
             target = out / original.relative_to(os.path.commonpath(list(rivals)))
@@ -61,11 +62,13 @@ def _expanded(path: str, out: Path) -> Iterator[Task | Unreadable]:
     if not os.path.isdir(path):  # noqa: PTH112  (Path's may raise)
         yield Task(path, out / Path(path).name)
         return
-    folder, real_out = Path(path).resolve(), out.resolve()
+    folder = Path(path).resolve()
+    real_out = out.resolve()
     if folder == real_out:
         raise SetupError(f"{out}: it holds the originals, so name another folder for the copies")
     inner_out = real_out.relative_to(folder) if real_out.is_relative_to(folder) else None
-    found, copies = files_in(path, photos.SUFFIXES | video.SUFFIXES), 0
+    found = files_in(path, photos.SUFFIXES | video.SUFFIXES)
+    copies = 0
     for file in found:
         if isinstance(file, Unreadable):
             yield file

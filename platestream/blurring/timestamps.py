@@ -23,7 +23,8 @@ class Joiner:
         """In place. The packets of an ordinary file stay as they are."""
         if packet.dts is None:
             return
-        stream, tick = packet.stream_index, float(packet.time_base)
+        stream = packet.stream_index
+        tick = float(packet.time_base)
         seconds = packet.dts * tick
         if seconds < self._latest.get(stream, seconds) - MAX_REORDERING_SECONDS:
             self._recording[stream] += 1

@@ -143,7 +143,8 @@ class _Pictures:
         decoder = original.cctx
         check_size(decoder.width, decoder.height)
         decoder.options = {"max_pixels": str(MAX_PIXELS)}
-        decoder.thread_count, decoder.thread_type = min(job.threads, MAX_SEARCHES), "AUTO"
+        decoder.thread_count = min(job.threads, MAX_SEARCHES)
+        decoder.thread_type = "AUTO"
         matrix = decoder.coded_side_data.get("display_matrix")
         self._orientation = Orientation.of_display_matrix(matrix)
         self._target, self._pool, self._tools, self._report = target, pool, job, report

@@ -66,7 +66,8 @@ def _frames(name: str, seek: float, *, live: bool) -> Iterator[VideoFrame]:
     from platestream_capture import video
     from platestream_capture.pictures import CameraDown
 
-    never, began = threading.Event(), None
+    never = threading.Event()
+    began = None
     try:
         for frame in (
             video.live("/dev/video0" if name == "webcam" else name, EVERY_FRAME, never)
@@ -87,7 +88,8 @@ def _run(given: argparse.Namespace) -> int:
     from platestream_serve.dialects.openalpr import as_text, results
     from platestream_shared.results import MORE_PLATES
 
-    reader, status = Reader(vehicle=given.json), 0
+    reader = Reader(vehicle=given.json)
+    status = 0
     # A pattern of the US is a state: "ca" is California there, and "de" Delaware.
     pattern = f"us-{given.pattern}" if given.country == "us" and given.pattern else given.pattern
     for hint in (COUNTRIES.get(given.country, given.country), pattern):

@@ -85,7 +85,8 @@ def _with_progress(batch: Batch) -> Generator[Blurred]:
     from rich.console import Console
     from rich.progress import Progress
 
-    console, done = Console(stderr=True, soft_wrap=True), 0
+    console = Console(stderr=True, soft_wrap=True)
+    done = 0
     with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as progress:
         bar = progress.add_task("Blurring", total=len(batch.tasks))
 

@@ -51,15 +51,19 @@ class Finding:
 
 
 def examine(context: typer.Context) -> list[Finding]:
-    settings, redis_url = flags.settings_of(context), None
-    layout, database, problems = Layout(options.config_of(context)), None, {}
+    settings = flags.settings_of(context)
+    redis_url = None
+    layout = Layout(options.config_of(context))
+    database = None
+    problems = {}
     if settings.redis_url or is_running(settings.data_dir):
         with suppress(PlatestreamError, *OUTAGES):  # the checks below say what is wrong
             redis_url = settings.redis_url or address_in(settings.data_dir)
             problems = camera_problems(redis_url)
     with suppress(PlatestreamError):
         layouts = options.layouts_of(context)
-        layout, database = layouts.current(), layouts.database
+        layout = layouts.current()
+        database = layouts.database
 
     def check_configuration() -> str:
         options.options_of(context)

@@ -91,7 +91,8 @@ def _mend(entry: dict[str, str], problem: CameraDown) -> bool:
 
 def _with_login(address: str, user: str, password: str) -> str:
     parts = urlsplit(address)
-    login, host = f"{quote(user, safe='')}:{quote(password, safe='')}", parts.netloc.split("@")[-1]
+    login = f"{quote(user, safe='')}:{quote(password, safe='')}"
+    host = parts.netloc.split("@")[-1]
     return parts._replace(netloc=f"{login}@{host}").geturl()
 
 

@@ -113,7 +113,8 @@ def backup(
 
     check_target(file, replace=force)
     _clean_up_when_stopped()
-    settings, site_file = flags.settings_of(context), context.params["config"]
+    settings = flags.settings_of(context)
+    site_file = context.params["config"]
     places = {name: place for name in PLACES if (place := getattr(settings, name))}
     database = options.database_of(context, must_exist=True)
     manifest = back_up(file, database, site_file and Path(site_file), places)

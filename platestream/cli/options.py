@@ -94,7 +94,8 @@ def broker_of(context: typer.Context) -> Broker:
 def database_of(context: typer.Context, *, must_exist: bool = False) -> Database:
     from platestream_serve.db.database import Database
 
-    settings, room = settings_of(context), config_of(context).database_gb
+    settings = settings_of(context)
+    room = config_of(context).database_gb
     return Database.at(settings.database_url, settings.data_dir, room, must_exist=must_exist)
 
 

@@ -85,7 +85,9 @@ def evaluate(
     from platestream_training.labels import load_labels
 
     labelled = [load_labels(folder) for folder in folders]
-    reader, everything, rows = options.reader_of(context), [], []
+    reader = options.reader_of(context)
+    everything = []
+    rows = []
     for folder, labels in zip(folders, labelled, strict=True):
         results = with_progress(reader.read_many(label.file for label in labels), len(labels))
         marked = list(map(ScoredPhoto, labels, results, strict=True))

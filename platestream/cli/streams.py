@@ -85,7 +85,8 @@ def submit(
     from platestream_shared.streams.submission import Mailbox, Submission
 
     options.log_to_stderr(logging.WARNING)
-    chosen, sources = options.options_of(context), sources_of(paths)
+    chosen = options.options_of(context)
+    sources = sources_of(paths)
     mailbox = Mailbox(_answering(context))
     captures = (partial(capture, source, chosen) for source in sources)
     if wait:
@@ -111,7 +112,8 @@ def results(
     from platestream_shared.streams.submission import Mailbox
 
     mailbox = Mailbox(_answering(context), submission)
-    unfinished, finished = mailbox.still_open(), mailbox.peek()
+    unfinished = mailbox.still_open()
+    finished = mailbox.peek()
     if not unfinished and not finished:
         raise SetupError(f"Redis has no submission {submission}: it is a day old, or was lost")
     if unfinished := unfinished - finished.keys():

@@ -77,7 +77,8 @@ def watch(
     defined = {camera.name: camera for camera in options.config_of(context).cameras}
     settings = {"rate": rate, "rotate": rotate, "flip": flip, "certificate": certificate}
     found = resolve([defined.get(source, source) for source in sources], settings, follow)
-    stop, reader = options.stop_on_signals(), options.reader_of(context)
+    stop = options.stop_on_signals()
+    reader = options.reader_of(context)
     with ExitStack() as stack:
         on_frame = None
         if annotate:

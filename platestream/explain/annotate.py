@@ -42,9 +42,11 @@ def draw_plates(image: Image.Image, plates: Iterable[Plate]) -> None:
     size = max(14, max(image.size) // 48)
     draw = ImageDraw.Draw(image)
     for plate in plates:
-        colour, words = GREEN if plate.confirmed else AMBER, _caption(plate, "  ")
+        colour = GREEN if plate.confirmed else AMBER
+        words = _caption(plate, "  ")
         draw.line([*plate.quad, plate.quad[0]], colour, max(2, size // 9), "curve")
-        width, height = draw.textlength(words, _font(size)) + size / 2, 1.4 * size
+        width = draw.textlength(words, _font(size)) + size / 2
+        height = 1.4 * size
         left = max(0, min(plate.box[0], image.width - width))
         above = plate.box[1] - height - 3
         top = above if above >= 0 else max(0, min(plate.box[3] + 3, image.height - height))
@@ -77,11 +79,13 @@ def annotated(
 def error_sheet(errors: Sequence[ScoredPhoto]) -> Image.Image:
     """The first `MAX_TILES` errors, each with its label and what was read."""
     errors = [one for one in errors if not one.result.error][:MAX_TILES]
-    pitch, rows = TILE_HEIGHT + CAPTION, max(1, -(-len(errors) // COLUMNS))
+    pitch = TILE_HEIGHT + CAPTION
+    rows = max(1, -(-len(errors) // COLUMNS))
     sheet = Image.new("RGB", (COLUMNS * (TILE_WIDTH + 6), rows * pitch), "white")
     draw = ImageDraw.Draw(sheet)
     for index, one in enumerate(errors):
-        image, reads = picture_of(one.label.file), one.result.plates[:2]
+        image = picture_of(one.label.file)
+        reads = one.result.plates[:2]
         for plate in reads:
             ImageDraw.Draw(image).line([*plate.quad, plate.quad[0]], AMBER, 1 + image.width // 900)
         boxes = [plate.box for plate in one.label.plates if plate.box] or [p.box for p in reads]

@@ -60,7 +60,8 @@ def _enlarged(ink: Pixels) -> Image.Image:
 def _profiles(row: TextRow) -> str:
     """The strip with its row profile to the right, and its column profile and spans below."""
     strip = array_of(row.strip)
-    ink, picture = strip >= INK, _enlarged(strip)
+    ink = strip >= INK
+    picture = _enlarged(strip)
     sheet = Image.new("RGB", (picture.width + 104, picture.height + 76), "white")
     sheet.paste(picture)
     draw = ImageDraw.Draw(sheet)

@@ -18,11 +18,9 @@ if TYPE_CHECKING:
 
 
 def recognition_with(resources: Resources, make_reader: Callable[[], Reader]) -> Recognition:
-    formats, shared_reader, one_at_a_time = (
-        Formats(resources.formats),
-        cache(make_reader),
-        threading.Lock(),
-    )
+    formats = Formats(resources.formats)
+    shared_reader = cache(make_reader)
+    one_at_a_time = threading.Lock()
 
     def is_region(region: str) -> bool:
         try:

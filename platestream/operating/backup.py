@@ -67,7 +67,8 @@ def back_up(
 def _store(
     archive: ZipFile, snapshot: Snapshot, table: Table, check_room: Callable[[], None]
 ) -> StoredTable:
-    member, count = ZipInfo(member_of(table.name)), 0
+    member = ZipInfo(member_of(table.name))
+    count = 0
     member.compress_type = ZIP_STORED if holds_pictures(table) else ZIP_DEFLATED
     member.compress_level = 1
     with archive.open(member, "w", force_zip64=True) as output:

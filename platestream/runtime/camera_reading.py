@@ -21,7 +21,8 @@ MAX_RAW_FRAMES = 8
 class CameraReader:
     def __init__(self, stages: Mapping[str, Stage], observer: Observer | None = None) -> None:
         self._stages, self._observer = stages, observer
-        self._follower, self._standing = Follower(), StandingPlates()
+        self._follower = Follower()
+        self._standing = StandingPlates()
         self._read_at = -math.inf
         self._unsearched: list[Box] = []
         self._evidence: dict[str, Captured | bytes] = {}
@@ -29,7 +30,8 @@ class CameraReader:
     def read(self, captured: Captured, tracker: Tracker) -> Frame | None:
         """The frame, ready for `tracker`, unless it is not worth reading."""
         self._keep_only(tracker.frames_needed())
-        frame, info = captured.frame.model_copy(), captured.frame.camera
+        frame = captured.frame.model_copy()
+        info = captured.frame.camera
         if info is None or not info.key:
             return frame
         self._evidence[info.key] = captured

@@ -61,7 +61,8 @@ def private_redis(data_dir: Path) -> Iterator[tuple[str, Child]]:
             "loglevel": "warning",
         }
         flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
-        server, url = Child("redis", [server_program(), *flags]), f"unix://{socket}"
+        server = Child("redis", [server_program(), *flags])
+        url = f"unix://{socket}"
         try:
             server.keep_running()
             _await(server, url, files / "redis.log")

@@ -76,7 +76,9 @@ class _Job:
         self.files = [r.name if isinstance(r, Unreadable) else path_of(r) for r in recordings]
         self.sizes = [_size_of(file) for file in self.files]
         self._bytes_read = [0] * len(recordings)
-        self._done, self._total, self._on_progress = 0, sum(self.sizes), on_progress
+        self._done = 0
+        self._total = sum(self.sizes)
+        self._on_progress = on_progress
 
     def reports(self, index: int, on_bytes: OnBytes) -> Generator[Progress]:
         """Read one recording. The last report is `done`."""
@@ -175,7 +177,8 @@ class _Pool:
             self._hand_out()
             ready = wait(list(self._reading), LOOK_SECONDS)
             for connection in [c for c in self._reading if c in ready]:
-                index, report = self._reading[connection], self._receive(connection)
+                index = self._reading[connection]
+                report = self._receive(connection)
                 if report.done:
                     del self._reading[connection]
                 yield index, report

@@ -26,7 +26,8 @@ class ResidentCamera:
     """A `Destination` for a camera's frames."""
 
     def __init__(self, stages: Mapping[str, Stage], broker: Broker, name: str, worker: str) -> None:
-        self._camera, self._worker = TrackedVehicles(broker, name), worker
+        self._camera = TrackedVehicles(broker, name)
+        self._worker = worker
         self._reader = CameraReader(stages, observe)
         self._queue = StreamSender(broker, name, worker)
         self._tracking: ResidentTracker | None = None
@@ -48,7 +49,8 @@ class ResidentCamera:
             return self._queue.send(captured)
         if frame is None:
             return True
-        started, self._latest = time.perf_counter(), captured
+        started = time.perf_counter()
+        self._latest = captured
         tracking.feed(frame)
         committed = tracking.commit()
         metrics.count("track", 1, time.perf_counter() - started)

@@ -39,7 +39,8 @@ def watch(reader: Reader, feed: Feed, on_frame: OnFrame | None = None) -> Genera
 
 
 def _events(reader: Reader, feed: Feed, on_frame: OnFrame | None) -> Generator[PassEvent]:
-    tracker, frames = Tracker(camera=feed.camera.name), CameraReader(reader.stages)
+    tracker = Tracker(camera=feed.camera.name)
+    frames = CameraReader(reader.stages)
 
     def with_pictures(events: list[PassEvent]) -> list[PassEvent]:
         for event in events:

@@ -9,7 +9,9 @@ TOLERATED_SECONDS = 2.0
 
 def disagreement(read_clock: Callable[[], float], whose: str) -> str | None:
     """In words. `read_clock` gives seconds since 1970. A slow answer counts for nothing."""
-    asked, theirs, answered = time.time(), read_clock(), time.time()
+    asked = time.time()
+    theirs = read_clock()
+    answered = time.time()
     for seconds, relation in ((theirs - answered, "behind"), (asked - theirs, "ahead of")):
         if seconds > TOLERATED_SECONDS:
             return f"{seconds:.0f} s {relation} {whose}"

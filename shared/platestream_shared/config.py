@@ -119,7 +119,8 @@ def _plain(node: Any, place: tuple[str | int, ...], lines: dict[Any, int], path:
     mapping: dict[str, object] = {}
     merged: dict[str, object] = {}
     for key, value in node.value:
-        name, line = str(key.value), key.start_mark.line + 1
+        name = str(key.value)
+        line = key.start_mark.line + 1
         if name in mapping:
             raise SetupError(f"{path}:{line}: {name} is set twice")
         lines[*place, name] = line

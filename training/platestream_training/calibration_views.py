@@ -32,7 +32,8 @@ class View:
 
 
 def held_out_views(data: Path, seed: int) -> Iterator[View]:
-    corpus, scenes = Corpus(data, held_out=True), SceneRenderer(Corpus(data), seed)
+    corpus = Corpus(data, held_out=True)
+    scenes = SceneRenderer(Corpus(data), seed)
     for photo in corpus.negatives:
         yield from (View(pixels, None) for pixels in _and_worse(photo.pixels, scenes))
     for photo in corpus.foreign:
@@ -41,13 +42,15 @@ def held_out_views(data: Path, seed: int) -> Iterator[View]:
         if photo.label.plates[0].text and photo.label.region not in UNTRUSTED:
             yield from _of_photo(photo, scenes)
     # Fonts only, as some of the shapes lifted from photos are not what their label claims.
-    plates, formats = UnusualPlates(PlateRenderer(TypeCase(), scenes.random)), Formats()
+    plates = UnusualPlates(PlateRenderer(TypeCase(), scenes.random))
+    formats = Formats()
     for _ in range(DRAWN):
         yield _drawn(scenes, plates, formats)
 
 
 def _worse(pixels: Pixels, scenes: SceneRenderer) -> Pixels:
-    camera, zoom = scenes.camera, scenes.random.uniform(0.6, 1)
+    camera = scenes.camera
+    zoom = scenes.random.uniform(0.6, 1)
     small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     return cv2.resize(camera.record(camera.light(camera.blur(small, 3))), pixels.shape[::-1])
 
@@ -74,16 +77,17 @@ def _of_photo(photo: Photo, scenes: SceneRenderer) -> Iterator[View]:
 
 def _drawn(scenes: SceneRenderer, plates: UnusualPlates, formats: Formats) -> View:
     """The kinds of which there are few photos, or none."""
-    random, kind = scenes.random, scenes.random.random()
+    random = scenes.random
+    kind = scenes.random.random()
     if kind < 0.25:
-        pixels, text = scenes.decoys.board(), None
+        pixels = scenes.decoys.board()
+        text = None
     else:
         plate = plates.foreign() if kind < 0.31 else plates.any_legible()
-        pixels, text = (
-            plate.pixels,
-            dict(formats.registrations(plate.rows)).get(plate.country or "", plate.text),
-        )
-    canvas, size = scenes.backdrop(200, 320), 70 * 2.4 ** random.random()
+        pixels = plate.pixels
+        text = dict(formats.registrations(plate.rows)).get(plate.country or "", plate.text)
+    canvas = scenes.backdrop(200, 320)
+    size = 70 * 2.4 ** random.random()
     quad = scenes.mount(
         canvas, size, (160, 100), complex(1, random.gauss(0, 0.1)), 1j, plate=pixels
     ).quad

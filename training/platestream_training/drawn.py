@@ -24,7 +24,8 @@ def on_a_vehicle(plate: Pixels, camera: Camera) -> tuple[Pixels, tuple[int, int,
     aspect = plate.shape[1] / len(plate)
     width = round(random.uniform(58, 80) * aspect**0.5)
     height = round(width / aspect)
-    left, top = (WIDTH - width) // 2 + random.randint(-40, 40), random.randint(110, 130)
+    left = (WIDTH - width) // 2 + random.randint(-40, 40)
+    top = random.randint(110, 130)
     place = canvas[top : top + height, left : left + width]
     place[:] = cv2.resize(plate, (width, height), interpolation=cv2.INTER_AREA)
     return camera.record(cv2.GaussianBlur(canvas, (3, 3), 0.6)), (

@@ -49,7 +49,8 @@ def site_plates(labels: Iterable[Labelled], read: Callable[[Pixels], list[Plate]
 def _outline(label: LabelledPlate, found: list[Plate], pixels: Pixels) -> Quad | None:
     """The locator's own corners, as the reader will get those; else the label's."""
     height, width = pixels.shape
-    text, given = fold(label.text or ""), label.outline(width, height)
+    text = fold(label.text or "")
+    given = label.outline(width, height)
     if label.box or label.quad:
         there = [plate for plate in found if shared_area(plate.box, bounds(given)) > 0.6]
         return np.array(there[0].quad, np.float32) if there else given

@@ -112,7 +112,8 @@ class Feed:
         """Until told to stop, or to a file's end. A camera that is down still marks the time."""
         failures = 0
         while not self.stop.is_set():
-            opened, version = time.monotonic(), None
+            opened = time.monotonic()
+            version = None
             try:
                 self._waiting_since = opened
                 version = self._file_version()
@@ -148,7 +149,8 @@ class Feed:
         return self.health.measured()
 
     def _connected(self) -> Iterator[Picture]:
-        camera, path = self.camera, Path(self._source)
+        camera = self.camera
+        path = Path(self._source)
         if self.kind == "scanner":
             return scanner.scans(self._source.removeprefix("sane:"), camera.rate, self.stop)
         if self.kind == "stream":

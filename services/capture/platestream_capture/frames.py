@@ -87,7 +87,8 @@ def _layout(frame: av.VideoFrame) -> tuple[int, int, str]:
 
 
 def _full_range(frame: av.VideoFrame) -> Pixels:
-    luma, name = _luma(frame), frame.format.name
+    luma = _luma(frame)
+    name = frame.format.name
     converted = name not in LUMA_FIRST
     if converted or frame.color_range == ColorRange.JPEG or name.startswith(FULL_RANGE):
         return luma

@@ -27,14 +27,16 @@ GATHERING_SECONDS = 3.0
 class Leases:
     def __init__(self, broker: Broker, expected: int | None = None) -> None:
         """`expected` is how many workers start together."""
-        self.broker, self._group = broker, WorkerGroup(broker, "capture", LEASE_MS)
+        self.broker = broker
+        self._group = WorkerGroup(broker, "capture", LEASE_MS)
         self.worker = self._group.worker
         self._expected = expected or _workers_expected()
         self._held: dict[str, CameraKeys] = {}
         self._met: dict[str, float] = {}
         self._sweeps = True
         self._abandoned: set[tuple[str, str]] = set()
-        self._swept, self._sweep_took = time.monotonic(), 0.0
+        self._swept = time.monotonic()
+        self._sweep_took = 0.0
 
     @property
     def held(self) -> list[str]:
@@ -93,7 +95,8 @@ class Leases:
 
     def _roll_call(self, wanted: list[str]) -> dict[str, int]:
         """How many cameras each worker has."""
-        reports, now = self._group.roll_call(wanted, str(len(self._held))), time.monotonic()
+        reports = self._group.roll_call(wanted, str(len(self._held)))
+        now = time.monotonic()
         self._met = {worker: self._met.get(worker, now) for worker in reports}
         self._sweeps = self.worker == min(reports)
         return {worker: int(count) for worker, count in reports.items()}

@@ -83,7 +83,8 @@ class Ledger:
 
     def _save_batch(self) -> int:
         with self._lock:
-            sent, forgotten = list(islice(self._unsaved.values(), BATCH)), self._forgotten[:BATCH]
+            sent = list(islice(self._unsaved.values(), BATCH))
+            forgotten = self._forgotten[:BATCH]
         if not self.record or not (sent or forgotten):
             return 0
         self.record.save(sent, forgotten)

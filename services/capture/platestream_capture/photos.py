@@ -58,7 +58,8 @@ def files_in(folder: str, suffixes: Container[str]) -> list[str | Unreadable]:
     skipped = Counter[str]()
     to_visit = [folder]
     while to_visit:
-        parent, subfolders = to_visit.pop(), []
+        parent = to_visit.pop()
+        subfolders = []
         try:
             with os.scandir(parent) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)

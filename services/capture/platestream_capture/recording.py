@@ -19,7 +19,8 @@ START_BYTES = 2**20
 
 
 def unsent(camera: Camera, path: Path, ledger: Ledger, stop: Event) -> Iterator[VideoFrame | Idle]:
-    whole, start = file_key(path.name, path.stat()), _key_of_start(path)
+    whole = file_key(path.name, path.stat())
+    start = _key_of_start(path)
     known = ledger.find(camera.name, [whole, start])
     if whole in known:
         return

@@ -26,7 +26,8 @@ class StreamSender:
     may_preview = True
 
     def __init__(self, broker: Broker, name: str, worker: str) -> None:
-        self._keys, self._worker = CameraKeys(broker, name), worker
+        self._keys = CameraKeys(broker, name)
+        self._worker = worker
 
     def send(self, captured: Captured) -> bool:
         started = time.perf_counter()

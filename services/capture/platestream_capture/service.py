@@ -38,7 +38,8 @@ class RunningCamera:
         self, broker: Broker, feed: Feed, worker: str, for_video: DestinationOf = StreamSender
     ) -> None:
         name = feed.camera.name
-        self.feed, self._queue = feed, FrameQueue(feed)
+        self.feed = feed
+        self._queue = FrameQueue(feed)
         self._preview = Preview(CameraKeys(broker, name))
         self._for_stills = StreamSender(broker, name, worker)
         self._for_video = for_video(broker, name, worker)
@@ -95,7 +96,8 @@ def run_capture(
     """`cameras` may change at any time, and each feed has a `stop` of its own."""
     running: dict[str, RunningCamera] = {}
     REGISTRY.register(_CameraMetrics(running))
-    leases, attempts = Leases(broker), ErrorReporter("capture")
+    leases = Leases(broker)
+    attempts = ErrorReporter("capture")
     log.info("capturing from up to %d cameras", len(cameras()))
     while not stop.is_set():
         metrics.HEARTBEAT.beat()

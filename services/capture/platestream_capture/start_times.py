@@ -29,10 +29,8 @@ def start_time(metadata: Mapping[str, str], name: str, modified: float, seconds:
     created = _moment(tags.get("creation_time"))
     if created is None:
         return modified - seconds
-    named_as_start, named_as_end = (
-        _is_named_for(created, name),
-        _is_named_for(created - seconds, name),
-    )
+    named_as_start = _is_named_for(created, name)
+    named_as_end = _is_named_for(created - seconds, name)
     if named_as_start != named_as_end:
         is_the_end = named_as_end
     else:

@@ -75,7 +75,9 @@ def decoded(source: LiveSource, opened: Any, format: str | None = None) -> Itera
 
 
 def _frames(source: LiveSource, container: InputContainer) -> Iterator[VideoFrame]:
-    video, pace, before = video_of(container), FrameSampler(source.rate), None
+    video = video_of(container)
+    pace = FrameSampler(source.rate)
+    before = None
     last_video = last_frame = time.monotonic()
     # Every stream's packets: while sound keeps coming, FFmpeg sees nothing wrong.
     for packet in container.demux():

@@ -73,7 +73,8 @@ class VideoFile:
     """One reading of a file, and how far that has come."""
 
     def __init__(self, path: Path, threads: int = 1) -> None:
-        self.path, self._threads = path, min(threads, MAX_DECODER_THREADS)
+        self.path = path
+        self._threads = min(threads, MAX_DECODER_THREADS)
         self.began = 0.0
         """When the recording began. It is known once there has been a frame."""
         self.bytes_read = 0
@@ -81,7 +82,8 @@ class VideoFile:
     def frames(self, rate: float, stop: Event) -> Iterator[VideoFrame]:
         """As fast as they decode, and stamped with the time of the recording."""
         with _opened(self.path) as container:
-            modified, seconds = self.path.stat().st_mtime, (container.duration or 0) / av.time_base
+            modified = self.path.stat().st_mtime
+            seconds = (container.duration or 0) / av.time_base
             self.began = start_time(container.metadata, self.path.name, modified, seconds)
             for offset, frame, before in _paced(container, rate, stop, self._threads, self._note):
                 yield picture_of(frame, before, self.began + offset)
@@ -130,7 +132,8 @@ def _paced(
     threads: int = 1,
     on_position: Callable[[int], None] = lambda _: None,
 ) -> Paced:
-    video, pace = video_of(container), FrameSampler(rate)
+    video = video_of(container)
+    pace = FrameSampler(rate)
     if threads > 1:
         video.codec_context.thread_type, video.codec_context.thread_count = "AUTO", threads
     origin = None if container.start_time is None else container.start_time / av.time_base
@@ -159,7 +162,8 @@ def _paced(
 
 def ends_early(container: InputContainer, reached: float) -> bool:
     """By what its header promises. Formats such as MPEG-TS promise nothing."""
-    video, formats = container.streams.video[0], container.format.name.split(",")
+    video = container.streams.video[0]
+    formats = container.format.name.split(",")
     declared = -math.inf
     if "mp4" in formats:
         last = video.index_entries[-1]

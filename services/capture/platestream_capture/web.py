@@ -43,7 +43,8 @@ def fetched(source: LiveSource) -> Iterator[VideoFrame]:
 
 class _Connection(httpx.Client):
     def __init__(self, source: LiveSource) -> None:
-        self.source, address = source, httpx.URL(source.address)
+        self.source = source
+        address = httpx.URL(source.address)
         self.address = address.copy_with(username=None, password=None)
         self.login = (address.username, address.password) if address.userinfo else None
         super().__init__(
@@ -103,7 +104,8 @@ def _snapshot(reply: httpx.Response, chunks: Iterator[bytes]) -> bytes:
     """Without a length, some cameras leave the connection open, and some send JPEG after JPEG."""
     measured = "Content-Length" in reply.headers
     open_ended = not measured and "Transfer-Encoding" not in reply.headers
-    body, deadline = bytearray(), time.monotonic() + streams.OPEN_SECONDS
+    body = bytearray()
+    deadline = time.monotonic() + streams.OPEN_SECONDS
     for chunk in chunks:
         searched = max(0, len(body) - len(JPEG_END + b"\r\n" + JPEG_START))
         body += chunk

@@ -23,7 +23,8 @@ def beam_search(steps: Floats) -> Hypotheses:
     # Most steps are plain blanks, and of several in a row one does as well as all.
     silent = steps[:, 0] > 1 - NEGLIGIBLE
     skipped = np.concatenate([[False], silent[1:] & silent[:-1]])
-    silence, steps = float(steps[skipped, 0].prod()), steps[~skipped]
+    silence = float(steps[skipped, 0].prod())
+    steps = steps[~skipped]
     options: list[list[tuple[str, float]]] = [[] for _ in steps]
     at, labels = np.divmod(np.flatnonzero(steps > NEGLIGIBLE), steps.shape[1])
     for step, label, p in zip(

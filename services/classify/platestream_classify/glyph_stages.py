@@ -67,7 +67,8 @@ class SvmStage:
         office, serial = np.zeros((2, len(glyphs)), bool)
         first = 0
         for sighting in sightings:
-            count, row = sum(len(row.spans) for row in sighting.rows), sighting.rows[0]
+            count = sum(len(row.spans) for row in sighting.rows)
+            row = sighting.rows[0]
             best = max(range(len(row.spans)), key=lambda i: provinces[first + i], default=None)
             if best is not None and provinces[first + best] > 0.5:
                 end = row.spans[best][1]

@@ -46,7 +46,9 @@ class Tree(Model):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        reached, level, known = set[int](), [ROOT], set(NAMES)
+        reached = set[int]()
+        level = [ROOT]
+        known = set(NAMES)
         for _ in range(MAX_DEPTH):
             below = []
             for number in level:
@@ -93,7 +95,8 @@ class Tree(Model):
     def leaves(self, values: Floats) -> Ints:
         """For a stack of attribute vectors, the positions in `nodes` of their leaves."""
         columns, limits, branches, root = self._questions
-        flat, starts = values.ravel(), np.arange(len(values)) * values.shape[1]
+        flat = values.ravel()
+        starts = np.arange(len(values)) * values.shape[1]
         at = np.full(len(values), root)
         while True:
             before = at

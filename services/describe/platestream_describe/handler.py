@@ -37,7 +37,8 @@ class DescribeHandler:
         # The queue of `store` also holds the gates' reports.
         if not delivery.sender.startswith("pass:") or delivery.attempt > MAX_ATTEMPTS:
             return delivery
-        started, body = time.perf_counter(), delivery.body
+        started = time.perf_counter()
+        body = delivery.body
         try:
             event = PassEvent.unpack(body)
             if event.picture:

@@ -28,7 +28,8 @@ def plate_size(box: Box) -> float:
 
 def cut(picture: Pixels, box: Box, margin: int = 0) -> Pixels:
     """The patch around a plate in an RGB picture, with `margin` more pixels on each side."""
-    side, scale = SIDE + 2 * margin, PLATE_SIZE / plate_size(box)
+    side = SIDE + 2 * margin
+    scale = PLATE_SIZE / plate_size(box)
     columns, patch_columns = _overlap(
         (box[0] + box[2]) / 2, PLATE_CENTRE[0] + margin, scale, picture.shape[1], side
     )
@@ -57,7 +58,8 @@ def as_input(patches: Pixels) -> Floats:
 
     Brightness is left as it is, since it tells white from grey and black.
     """
-    count, blocks = len(patches), SIDE // BLOCK
+    count = len(patches)
+    blocks = SIDE // BLOCK
     converted = cv2.cvtColor(patches.reshape(-1, SIDE, 3), cv2.COLOR_RGB2YCrCb)
     in_blocks = converted.reshape(count, blocks, BLOCK, blocks, BLOCK * 3).swapaxes(2, 3)
     levels = in_blocks.reshape(count, blocks, blocks, -1).astype(np.float32)

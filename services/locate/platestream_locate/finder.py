@@ -44,7 +44,8 @@ def network_input(stack: Pixels) -> Floats:
 def shrink(frame: Pixels, factor: float) -> Pixels:
     size = tuple(max(1, round(side / factor)) for side in frame.shape[::-1])
     while factor >= 2 and min(frame.shape) >= 2:
-        frame, factor = halved(frame), factor / 2
+        frame = halved(frame)
+        factor = factor / 2
     return cv2.resize(frame, size)
 
 
@@ -116,7 +117,8 @@ class Finder:
 
 def _windows(parts: list[Box], level: Pixels, zoom: Floats) -> list[tuple[int, int, int, int]]:
     """The parts in a level's pixels, with margins and on its grid of cells. None overlap."""
-    (height, width), (zoom_x, zoom_y) = level.shape, zoom.tolist()
+    (height, width) = level.shape
+    (zoom_x, zoom_y) = zoom.tolist()
     windows: list[tuple[int, int, int, int]] = []
     for left, top, right, bottom in parts:
         window = (

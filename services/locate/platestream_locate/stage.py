@@ -103,7 +103,8 @@ class Locate:
             found = [*known, *(bounds(fit.quad) for fit in plates)]
             plates += self._settle(pixels, _new(self._find.closer(pixels, parts), found))
         plates += self._settle(pixels, _neighbours(plates))
-        whole, widths = box_quad((0, 0, width, height)), [sides(fit.quad)[0] for fit in plates]
+        whole = box_quad((0, 0, width, height))
+        widths = [sides(fit.quad)[0] for fit in plates]
         may_be_a_crop = 0.8 < width / height < 8 and min(widths, default=width) > 0.3 * width
         may_be_a_crop &= parts is None or any(_fills(box_quad(part), width) for part in parts)
         if may_be_a_crop:
@@ -132,7 +133,8 @@ class Locate:
         for attempt in range(1, MAX_PASSES + 1):
             if not guesses:
                 break
-            fitted, moving = self._fit(pixels, [guess.quad for guess in guesses]), []
+            fitted = self._fit(pixels, [guess.quad for guess in guesses])
+            moving = []
             for guess, fit in zip(guesses, fitted, strict=True):
                 # A plate with much bare paper looks like a sign here; the readers can tell.
                 leniency = LENIENCY if guess.sure else 1
@@ -240,7 +242,8 @@ def _distinct(plates: list[Fit]) -> list[Fit]:
     """
     kept: list[Fit] = []
     for fit in sorted(plates, key=lambda fit: -fit.score * cv2.contourArea(fit.quad) ** 0.25):
-        box, width = bounds(fit.quad), sides(fit.quad)[0]
+        box = bounds(fit.quad)
+        width = sides(fit.quad)[0]
         rivals = [other.quad for other in kept if shared_area(box, bounds(other.quad)) >= 0.6]
         if all(fit.score > SURE and width < 0.7 * sides(rival)[0] for rival in rivals):
             kept.append(fit)

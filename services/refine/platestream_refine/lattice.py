@@ -33,7 +33,8 @@ def predecessors(rows: list[TextRow]) -> list[int]:
     """For each span, how many spans lie wholly before it."""
     before: list[int] = []
     for row in rows:
-        ends, first = [end for _, end in row.spans], len(before)
+        ends = [end for _, end in row.spans]
+        first = len(before)
         for index, (start, _) in enumerate(row.spans):
             before.append(first + min(index, bisect_right(ends, start + OVERLAP)))
     return before

@@ -23,7 +23,8 @@ def better_of(hinted: Verdict, unhinted: Verdict, *, foreign: bool) -> Verdict:
 
 def one_for_each_place(verdicts: list[Verdict]) -> list[Verdict]:
     read = {index: verdict.plate for index, verdict in enumerate(verdicts) if verdict.plate}
-    settled, kept = list(verdicts), list[Plate]()
+    settled = list(verdicts)
+    kept = list[Plate]()
     worth: dict[str, float] = defaultdict(float)
     for index, plate in read.items():
         worth[plate.text] = max(worth[plate.text], _worth(plate, verdicts[index].legible))

@@ -49,7 +49,8 @@ def spell(text: str, sequence: Hypotheses | None, origin: Origin) -> str:
 
 
 def _choices(text: str, place: int, seen: Hypotheses) -> dict[str, float]:
-    character, total = text[place], sum(p for _, p in seen)
+    character = text[place]
+    total = sum(p for _, p in seen)
     chances: dict[str, float] = defaultdict(float)
     for own, p in seen:
         chances[own[place]] += p / total

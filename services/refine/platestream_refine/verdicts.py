@@ -112,7 +112,8 @@ def _candidates(
 
 def _place(plate: Plate, sighting: Sighting, origin: Origin) -> bool:
     """Fill in country, state and gap. False if the plate needs a gap that is not known."""
-    formats, countries = origin.formats, origin.countries(plate.text)
+    formats = origin.formats
+    countries = origin.countries(plate.text)
     plate.region = surest(countries, SURE_COUNTRY)
     if plate.region == "us":
         plate.state = surest(sighting.states, SURE_STATE)
@@ -120,7 +121,8 @@ def _place(plate: Plate, sighting: Sighting, origin: Origin) -> bool:
     chance = sum(countries.get(country, 0) for country in gapped)
     if chance < MAYBE:
         return True
-    gap, possible = gap_seen(plate.text, sighting.layout, formats), formats.gaps(plate.text)
+    gap = gap_seen(plate.text, sighting.layout, formats)
+    possible = formats.gaps(plate.text)
     if not gap and chance >= SURE_COUNTRY and len(possible) == 1:
         (gap,) = possible
     if gap:

@@ -40,7 +40,8 @@ def spans(strip: Pixels, top: int, bottom: int, width: float) -> list[Span]:
     through = _column_sums(mask) >= len(strip) - 1
     through[edge:-edge] = False
     profile[through] = 0
-    counts, weights = profile.tolist(), _column_sums(strip[top:bottom]).tolist()
+    counts = profile.tolist()
+    weights = _column_sums(strip[top:bottom]).tolist()
     found: set[Span] = set()
     pieces: list[Span] = []
     for start, end in runs(profile > 1):

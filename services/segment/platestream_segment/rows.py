@@ -41,7 +41,8 @@ def text_limits(profile: Ints, width: float, reach: int = 0) -> tuple[int, int]:
 
     Drops within `reach` of the centre are the characters' own bars, and are passed over.
     """
-    rows, centre = profile.tolist(), len(profile) // 2
+    rows = profile.tolist()
+    centre = len(profile) // 2
 
     def ends(inner: int, outer: int) -> bool:
         return bool(rows[inner] - rows[outer] > DROP * width or rows[outer] == 0)
@@ -86,7 +87,8 @@ def find_lines(ink: Pixels, aspect: float) -> list[Line]:
 def _best_row(blobs: list[Blob]) -> list[Blob]:
     """The weightiest set of blobs of one height on one line; bolts and emblems are not in it."""
     weights = [blob.height * min(blob.width, 24) for blob in blobs]
-    best, best_weight = list[Blob](), 0
+    best = list[Blob]()
+    best_weight = 0
     for x, y, _, height in blobs:
         taller, higher = 0.13 * height + 1, 0.12 * height
         row, row_weight = [], 0

@@ -12,7 +12,8 @@ LEEWAY = 2
 
 def segment(frames: list[Frame]) -> list[Frame]:
     for sighting in sightings_of(frames):
-        ink, sighting.ink = array_of(sighting.ink), None
+        ink = array_of(sighting.ink)
+        sighting.ink = None
         sighting.rows = [_cut(ink, line) for line in find_lines(ink, sighting.aspect)]
     return frames
 

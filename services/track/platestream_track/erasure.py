@@ -16,7 +16,8 @@ def erase(track: Track, stored_as: str) -> None:
     """`stored_as` is the stand-in for its pass's text."""
     own = [stand_in(track.text)] if track.text else []
     track.stand_ins = sorted({*track.stand_ins, *own, stored_as})
-    track.announced, track.announced_printed = _concealed(track, track.announced), None
+    track.announced = _concealed(track, track.announced)
+    track.announced_printed = None
     unseen = {"text": "", "frame_key": "", "crop": NO_CROP}
     track.evidence = track.evidence.model_copy(update=unseen)
     _conceal_votes(track, track.votes)

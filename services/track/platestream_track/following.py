@@ -58,10 +58,8 @@ class Follower:
         boxes = [sighting.box(frame) for sighting in frame.sightings]
         followed, unread = [], []
         for sighting, box in zip(frame.sightings, boxes, strict=True):
-            position, alone = (
-                Position.of(box, time),
-                sum(shared_area(box, b) > 0 for b in boxes) == 1,
-            )
+            position = Position.of(box, time)
+            alone = sum(shared_area(box, b) > 0 for b in boxes) == 1
             here = [read for expected, read in known if expected.overlaps(position)]
             if alone and len(here) == 1 and _looks_the_same(here[0], sighting):
                 plate = here[0].plate.model_copy(update={"box": box, "quad": sighting.quad})

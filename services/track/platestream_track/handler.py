@@ -60,7 +60,8 @@ class TrackHandler:
         if not frames and stored.packed is None:
             return self.broker.settle(((d, []) for d in deliveries), camera.guard(stored))
         step = _resumed(camera.name, stored, frames, erasures)
-        needed, tracker = step.state.frames_needed(), step.state.tracker
+        needed = step.state.frames_needed()
+        tracker = step.state.tracker
         arrivals = sum(delivery.number != LATE for delivery in from_camera)
         idle = not (needed or tracker.tracks) and stored.arrived + arrivals >= stored.admitted
         commands = camera.saving(step.state.pack(), new_version(), arrivals=arrivals, idle=idle)

@@ -81,7 +81,8 @@ def _cost(track: Track, read: Read) -> float:
 def _by_text(track: Track, read: Read, apart: float, unseen: float) -> float:
     """Both are whole texts, as far as anyone knows."""
     text, known = read.plate.text, track.text
-    errors, votes = track.errors(text), track.reading[0]
+    errors = track.errors(text)
+    votes = track.reading[0]
     # Two clear texts that differ are two plates, unless one is just where the other was.
     both_clear = read.plate.confirmed and votes.agreeing.confirmed > 0
     whole_or_part = track.shows_part(text) or len(text) - len(known) == errors

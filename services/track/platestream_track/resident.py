@@ -45,7 +45,8 @@ class ResidentTracker:
             self._events += self.tracker.feed(frame)
         except Exception as error:
             report_fresh_start(self._camera.name, error)
-            self._state.tracker, self._unsaved = Tracker(camera=self._camera.name), []
+            self._state.tracker = Tracker(camera=self._camera.name)
+            self._unsaved = []
         if was_busy or self.tracker.tracks or self._events:
             self._unsaved.append(frame)
             self._lane_is_stale = True

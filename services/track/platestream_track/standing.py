@@ -41,7 +41,8 @@ class StandingPlates:
         patches, self._patches = self._patches, {}
         spared, wanted = [], []
         for track in tracker.tracks:
-            box, in_doubt = track.last.box, _in_doubt(track, time)
+            box = track.last.box
+            in_doubt = _in_doubt(track, time)
             if not (track.visible and track.resting and track.reported):
                 if in_doubt:
                     wanted.append(box)

@@ -51,8 +51,10 @@ class Tracker(Model):
         events = []
         if not late:
             if time < self.clock - CLOCK_SLIP:
-                events, self.clock = self.finish(), time
-            resumed, self.clock = time > self.clock + LINGER, max(self.clock, time)
+                events = self.finish()
+                self.clock = time
+            resumed = time > self.clock + LINGER
+            self.clock = max(self.clock, time)
             for track in self.tracks:
                 if resumed and track.misses < MISSES and not track.still:
                     track.spared_until = time + RETURN_SECONDS
@@ -212,7 +214,8 @@ class Tracker(Model):
                 continue
             if not other.support:
                 continue
-            errors, missing = track.errors(other.text), len(other.text) - len(own.text)
+            errors = track.errors(other.text)
+            missing = len(other.text) - len(own.text)
             part = missing > 0 and errors <= missing + (not track.sure)
             misread = not track.sure and errors <= len(other.text) // 2
             if (part or misread) and (other.support, other.id) > (own.support, own.id):

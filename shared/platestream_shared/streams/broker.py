@@ -109,7 +109,8 @@ class Broker:
 
     def partitions_ever_of(self, sender: str) -> list[str]:
         """The sender's partition now, and those that it had while the Cluster was smaller."""
-        partitions, checksum = self.partitions, zlib.crc32(sender.encode())
+        partitions = self.partitions
+        checksum = zlib.crc32(sender.encode())
         numbers = [len(partitions)]
         while numbers[-1] > len(FIRST_TAGS):
             numbers.append(numbers[-1] // 2)
@@ -194,7 +195,8 @@ class Broker:
                 return argument
             return values.setdefault(argument, len(values) + 2)
 
-        steps, keys = [], set(guard[:1] if guard else ())
+        steps = []
+        keys = set(guard[:1] if guard else ())
         for delivery, commands in outcomes:
             keys |= {str(command[1]) for command in commands if command[0] != "PUBLISH"}
             entry: list[str] = []

@@ -224,7 +224,8 @@ def forget_health(broker: Broker, name: str) -> None:
 
 def camera_health(broker: Broker) -> list[CameraHealth]:
     """By name. A camera whose `capture` worker has gone quiet is down."""
-    now, cameras = broker.now_ms() // 1000, []
+    now = broker.now_ms() // 1000
+    cameras = []
     for _, report in sorted(broker.redis.hgetall(HEALTH).items()):
         reported, _, body = report.partition(b" ")
         camera = CameraHealth.model_validate_json(body, extra="ignore")

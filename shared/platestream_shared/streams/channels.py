@@ -49,7 +49,8 @@ class Keepalive:
 
     def __init__(self, subscription: Any) -> None:
         self._subscription = subscription
-        self._quiet_since, self._asked = time.monotonic(), False
+        self._quiet_since = time.monotonic()
+        self._asked = False
 
     def next_message(self, seconds: float) -> Any:
         try:

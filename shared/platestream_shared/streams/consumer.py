@@ -119,7 +119,8 @@ class Consumer:
         return False
 
     def _rates(self) -> str:
-        now, done = time.monotonic(), {stage: metrics.FINISHED[stage] for stage in self.stages}
+        now = time.monotonic()
+        done = {stage: metrics.FINISHED[stage] for stage in self.stages}
         self._counts.append((now, done))
         then, before = self._counts[0]
         return json.dumps({s: round((done[s] - before[s]) / max(now - then, 1), 2) for s in done})

@@ -61,7 +61,9 @@ class TrackedVehicles(CameraKeys):
         for plate, sighting in zip(frame.plates, frame.sightings, strict=True):
             plate.candidates = []
             if plate.text and stand_in(plate.text) in stand_ins:
-                plate.text, plate.printed, sighting.crop = stand_in(plate.text), None, NO_CROP
+                plate.text = stand_in(plate.text)
+                plate.printed = None
+                sighting.crop = NO_CROP
         if all(is_stand_in(plate.text) for plate in frame.plates):
             frame.evidence = None
 

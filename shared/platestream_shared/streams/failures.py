@@ -93,7 +93,8 @@ def _lasting_cause(error: BaseException) -> BaseException | None:
 
 def _words_of(error: BaseException) -> str:
     """With the code at its start, which redis-py takes off those that it knows."""
-    words, code = _PRIVATE.sub("", str(error)).strip(), getattr(error, "status_code", None)
+    words = _PRIVATE.sub("", str(error)).strip()
+    code = getattr(error, "status_code", None)
     if code and code != "ERR" and not words.startswith(code):
         return f"{code} {words}"
     return words

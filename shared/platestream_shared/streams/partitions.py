@@ -52,7 +52,8 @@ def needed_for(shards: int) -> int:
 
 class ClusterPartitions:
     def __init__(self, redis: Any) -> None:
-        self._redis, self._number = redis, needed_for(len(redis.get_primaries()))
+        self._redis = redis
+        self._number = needed_for(len(redis.get_primaries()))
         self._refreshed = -math.inf
 
     def current(self) -> tuple[str, ...]:

@@ -32,7 +32,9 @@ class KeyFollower:
 
     def follow(self, keys: Iterable[str]) -> None:
         """These and no others. Call it often, because a key may move to another shard."""
-        redis, by_server, nodes = self.broker.redis, defaultdict(set), {}
+        redis = self.broker.redis
+        by_server = defaultdict(set)
+        nodes = {}
         for key in keys:
             node = redis.get_node_from_key(key) if self.broker.sharded else None
             server = node.name if node else ""

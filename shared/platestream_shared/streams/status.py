@@ -28,7 +28,8 @@ class Status(Model):
 
 
 def status_of(broker: Broker) -> Status:
-    roster, stages = broker.roster(), []
+    roster = broker.roster()
+    stages = []
     for name, backlog in broker.backlogs(QUEUED_STAGES).items():
         stages.append(
             StageStatus(

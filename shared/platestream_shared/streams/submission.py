@@ -32,7 +32,8 @@ class Mailbox:
     """One sender's jobs in Redis: those still open, and the results of the others."""
 
     def __init__(self, broker: Broker, name: str | None = None) -> None:
-        self.broker, self.name = broker, name or secrets.token_hex(8)
+        self.broker = broker
+        self.name = name or secrets.token_hex(8)
         self._sender = f"job:{self.name}"
         self._partition = self._find() if name else broker.partition_of(self._sender)
         self._open = key(self._partition, self._sender, "open")
@@ -146,7 +147,8 @@ class Submission:
             self._note(error)
             return {}
         if results:
-            self._progress_at, self._trouble = time.monotonic(), ""
+            self._progress_at = time.monotonic()
+            self._trouble = ""
         if audit and (lost := sorted(sent.keys() - still_open)):
             log.warning("Redis lost %d jobs; sending them again", len(lost))
             unsent += [(number, sent.pop(number)) for number in lost]
@@ -159,7 +161,8 @@ class Submission:
             self._note(error)
             return False
         if admitted:
-            self._progress_at, self._trouble = time.monotonic(), ""
+            self._progress_at = time.monotonic()
+            self._trouble = ""
         return admitted
 
     def _note(self, error: Exception) -> None:
@@ -169,7 +172,8 @@ class Submission:
 
     def _check(self, unattended: int = MIN_JOBS) -> bool:
         """Now and then: fit the window to the workers, and say why nothing moves."""
-        now, broker = time.monotonic(), self.mailbox.broker
+        now = time.monotonic()
+        broker = self.mailbox.broker
         if now < self._next_check:
             return False
         self._next_check = now + CHECK_SECONDS

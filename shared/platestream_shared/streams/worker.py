@@ -38,7 +38,8 @@ class Worker:
         done = threading.Event()
         heart = threading.Thread(target=self._beat, args=(done,), daemon=True)
         heart.start()
-        joined, name = False, f"worker {' '.join(self.consumer.stages)}"
+        joined = False
+        name = f"worker {' '.join(self.consumer.stages)}"
         complaint: type | None = None
         try:
             while not stop.is_set():
@@ -57,14 +58,16 @@ class Worker:
                 except RedisRefusal as error:
                     # The batch is kept, and goes on as soon as someone has put Redis right.
                     problems.report(name, f"is refused by {error}")
-                    joined, complaint = False, type(error)
+                    joined = False
+                    complaint = type(error)
                     stop.wait(REFUSAL_PAUSE)
                 except (*OUTAGES, Unavailable) as error:
                     if isinstance(error, Unavailable):
                         problems.report(name, f"is waiting for {error}")
                     elif type(error) is not complaint:
                         log.warning("waiting for Redis: %s", error)
-                    joined, complaint = False, type(error)
+                    joined = False
+                    complaint = type(error)
                     stop.wait(OUTAGE_PAUSE)
                 self._beats_on_batch = 0
         finally:
@@ -117,7 +120,8 @@ class Worker:
         return None
 
     def _beat(self, done: threading.Event) -> None:
-        pause, attempts = self.consumer.take_over_ms / 4000, ErrorReporter("the heartbeat")
+        pause = self.consumer.take_over_ms / 4000
+        attempts = ErrorReporter("the heartbeat")
         while not done.wait(pause):
             # Beats are counted, not seconds, so that a process that was suspended is not hung.
             self._beats_on_batch += 1

@@ -15,7 +15,8 @@ class WorkerGroup:
     """Those of one kind that know the same cameras. Others have another site file."""
 
     def __init__(self, broker: Broker, kind: str, silence_ms: int) -> None:
-        self.broker, self.worker = broker, worker_name()
+        self.broker = broker
+        self.worker = worker_name()
         self._roster, self._silence_ms = f"platestream:{kind}:workers", silence_ms
         self._last_alike: dict[str, float] = {}
 
@@ -24,9 +25,12 @@ class WorkerGroup:
         digest = blake2b("\n".join(sorted(cameras)).encode(), digest_size=8).hexdigest()
         call = ("roll_call", [self._roster], self._silence_ms)
         self.broker.run(*call, self.worker, f"{digest} {report}")
-        now, members, last_alike = time.monotonic(), {self.worker: report}, {}
+        now = time.monotonic()
+        members = {self.worker: report}
+        last_alike = {}
         for name, line in self.broker.run(*call)[1]:
-            worker, (known, _, reported) = name.decode(), line.decode().partition(" ")
+            worker = name.decode()
+            (known, _, reported) = line.decode().partition(" ")
             alike = now if known == digest else self._last_alike.get(worker)
             if alike is not None and now - alike <= ALIKE_SECONDS:
                 members[worker], last_alike[worker] = reported, alike

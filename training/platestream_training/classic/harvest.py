@@ -47,7 +47,8 @@ def harvest(plates: list[KnownPlate], machines: Machines | None) -> GlyphDatabas
     """
     parts = []
     for plate in plates:
-        text, pictures = fold(plate.text), array_of(plate.sighting.glyphs)
+        text = fold(plate.text)
+        pictures = array_of(plate.sighting.glyphs)
         if len(pictures) < len(text) or not set(text) <= set(GLYPH_CLASSES):
             continue
         if machines:

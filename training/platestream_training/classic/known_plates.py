@@ -16,7 +16,8 @@ from platestream_training.render.typefaces import TypeCase
 
 def in_photo(pixels: Pixels, label: Labelled, locate: Locate) -> list[KnownPlate]:
     """A labelled outline picks among the plates found, and stands in where none was."""
-    found, known = locate.sightings(pixels), []
+    found = locate.sightings(pixels)
+    known = []
     for plate in label.plates:
         outline = plate.outline(*pixels.shape[::-1])
         inside = [s for s in found if shared_area(bounds(np.array(s.quad)), bounds(outline)) > 0.6]
@@ -46,7 +47,8 @@ def in_folder(labels: list[Labelled], locate: Locate) -> list[KnownPlate]:
 def rendered(corpus: Corpus, camera: Camera, count: int) -> list[KnownPlate]:
     """For the typefaces and provinces that the photos lack."""
     random = camera.random
-    renderer, known = PlateRenderer(TypeCase(corpus), random), []
+    renderer = PlateRenderer(TypeCase(corpus), random)
+    known = []
     for _ in range(count):
         plate = renderer.chinese() if random.random() < 0.25 else renderer.any_plate()
         height, width = plate.pixels.shape

@@ -139,7 +139,8 @@ def learn_machine(glyphs: Pixels, labels: Ints, name: str, seed: int, rounds: in
     weights, bias = _fit_margins(machine, glyphs[chosen], labels[chosen], svc.C, start, rounds)
     machine = replace(machine, coefficients=weights, intercepts=bias - 1)
     held = aside if aside.any() else ~aside
-    margins, truth = machine.margins(glyphs[held]), labels[held]
+    margins = machine.margins(glyphs[held])
+    truth = labels[held]
 
     def surprise(sharpness: float) -> float:
         return float(-log_softmax(margins * sharpness, 1)[np.arange(len(truth)), truth].mean())

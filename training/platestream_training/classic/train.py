@@ -27,7 +27,8 @@ FIRST_ROUND_ONE_IN = 3
 
 def train_classic(data: Path, out: Path, seed: int, resources: Resources) -> None:
     """A first round on plates that cut cleanly gives classifiers that can align all the others."""
-    corpus, random = Corpus(data), Random(seed)
+    corpus = Corpus(data)
+    random = Random(seed)
     plates = in_corpus(corpus, Locate(resources)) + rendered(
         corpus, Camera(random), RENDERED_PLATES
     )

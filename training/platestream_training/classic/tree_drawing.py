@@ -20,7 +20,8 @@ def _rows(tree: Tree, start: int, depth: int) -> Iterator[tuple[int, str, bool]]
             yield level, f"{branch}[{number}] {node.attribute} <= {node.at_most:g}", True
             waiting += [(node.no, level + 1, "no: "), (node.yes, level + 1, "yes: ")]
             continue
-        answer, total = leaf(counts[number]).answer, counts[number].total()
+        answer = leaf(counts[number]).answer
+        total = counts[number].total()
         more = "" if isinstance(node, Leaf) else " ..."
         yield (
             level,
@@ -36,7 +37,9 @@ def as_text(tree: Tree, depth: int, start: int = ROOT) -> str:
 def as_svg(tree: Tree, depth: int, start: int = ROOT) -> str:
     shapes, parents, widest, y = [], {}, 0, 0
     for index, (level, words, asks) in enumerate(_rows(tree, start, depth)):
-        x, y, width = 8 + level * INDENT, 8 + index * ROW, 8 * len(words) + 16
+        x = 8 + level * INDENT
+        y = 8 + index * ROW
+        width = 8 * len(words) + 16
         parents[level], widest = y, max(widest, x + width)
         if level:
             line = f"M{x - INDENT + 10} {parents[level - 1] + 20}V{y + 10}H{x}"

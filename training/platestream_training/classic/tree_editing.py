@@ -40,7 +40,8 @@ def _information(counts: Counter[str]) -> float:
 
 def prune(tree: Tree, most_nodes: int) -> Tree:
     """Take back, one by one, the lowest question that gains the least information."""
-    nodes, counts = dict(tree.nodes), counts_below(tree.nodes)
+    nodes = dict(tree.nodes)
+    counts = counts_below(tree.nodes)
     questions = {number: node for number, node in nodes.items() if isinstance(node, Question)}
     parents = {child: number for number, q in questions.items() for child in (q.yes, q.no)}
     twigs: list[tuple[float, int]] = []
@@ -85,7 +86,8 @@ def make_leaf(tree: Tree, number: int, answer: str) -> Tree:
 
 def ask(tree: Tree, number: int, **changes: str | float | int) -> Tree:
     """Change a node's question or branches. A leaf becomes a question over two copies of itself."""
-    node, nodes = _node(tree, number), dict(tree.nodes)
+    node = _node(tree, number)
+    nodes = dict(tree.nodes)
     if isinstance(node, Leaf):
         yes = max(nodes) + 1
         nodes[yes] = nodes[yes + 1] = node

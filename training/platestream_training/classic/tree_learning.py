@@ -63,7 +63,8 @@ def learn_tree(database: GlyphDatabase, nodes: int = NODES, grid: tuple[int, int
 def adapt_tree(tree: Tree, database: GlyphDatabase) -> Tree:
     """Count a site's glyphs into the leaves, and split those where its classes mix."""
     values = attribute_table(database.glyphs, tree.grid)
-    reached, nodes = tree.leaves(values), dict(tree.nodes)
+    reached = tree.leaves(values)
+    nodes = dict(tree.nodes)
     for position, (number, old) in enumerate(tree.nodes.items()):
         here = reached == position
         if not here.any():

@@ -76,7 +76,8 @@ def learn_features(
 ) -> Features:
     """`None` leaves out the K-L transform, or the wavelet packets."""
     pixels = glyphs.reshape(len(glyphs), PIXELS).astype(np.float32)
-    basis, matrix = [], np.eye(PIXELS)
+    basis = []
+    matrix = np.eye(PIXELS)
     if wavelet:
         nodes = packet_matrices(wavelet)
         basis = best_basis({path: separability(pixels @ m, labels) for path, m in nodes.items()})

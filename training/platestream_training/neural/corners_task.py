@@ -102,7 +102,8 @@ class CornersTask:
         return canvas, size, (side / 2, side / 2)
 
     def _photograph(self, canvas: Pixels) -> Pixels:
-        camera, beyond = self.scenes.camera, beyond_the_frame(canvas)
+        camera = self.scenes.camera
+        beyond = beyond_the_frame(canvas)
         if self.random.random() < 0.07:
             canvas = 255 - canvas
         if self.random.random() < 0.7:
@@ -167,7 +168,8 @@ class CornersTask:
                 canvas[:] = OUTSIDE
                 quad = project(quad, scenes.view(canvas, photo, quad, size, centre))
             else:
-                canvas, quad = scenes.backdrop(*canvas.shape), self._around(centre, size)
+                canvas = scenes.backdrop(*canvas.shape)
+                quad = self._around(centre, size)
         guess = self._astray(quad if random.random() < 0.5 else box_quad(bounds(quad)), 0.7, 0.5)
         return Sample(CORNER_WINDOW.cut(self._photograph(canvas), guess))
 
@@ -181,7 +183,8 @@ class CornersTask:
             strip = scenes.mount(canvas, size, centre, right, down, lettered=True).strip
             assert strip is not None
             return strip
-        photo, half = random.choice(self.american), between(0.2, 0.42)
+        photo = random.choice(self.american)
+        half = between(0.2, 0.42)
         top, bottom = random.choice([(0.02, 0.25), (0.78, 0.99)])
         words = part_of(
             box_quad((0, 0, *photo.pixels.shape[::-1])), (0.5 - half, top, 0.5 + half, bottom)
@@ -189,7 +192,8 @@ class CornersTask:
         return project(words, scenes.view(canvas, photo, words, size, centre))
 
     def _around(self, centre: tuple[float, float], width: float) -> Quad:
-        (x, y), height = centre, width / self.random.uniform(1.2, 4.5)
+        (x, y) = centre
+        height = width / self.random.uniform(1.2, 4.5)
         return box_quad((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
 
     def _astray(self, quad: Quad, amount: float, skew: float) -> Quad:

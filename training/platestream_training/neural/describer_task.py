@@ -59,7 +59,8 @@ class DescriberTask:
         }
 
     def validate(self) -> dict[str, float]:
-        figures, answers = {}, forward(self.network, _pixels(self.held_out))
+        figures = {}
+        answers = forward(self.network, _pixels(self.held_out))
         for output, logits in zip(CLASSES, answers, strict=True):
             targets = _targets(self.held_out, output)
             right = logits.flatten(1).argmax(1) == targets

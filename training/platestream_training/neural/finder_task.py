@@ -21,7 +21,9 @@ CELL_Y, CELL_X = (np.mgrid[: HEIGHT // CELL, : WIDTH // CELL] + 0.5) * CELL
 def _mark(cells: Floats, quad: Quad, visible: float) -> None:
     """Write a plate into (verdict, offset x, offset y, log width, log height, box weight)."""
     left, top, right, bottom = bounds(quad)
-    width, height, size = right - left, bottom - top, max(sides(quad))
+    width = right - left
+    height = bottom - top
+    size = max(sides(quad))
     if size > 1.5 * LARGEST:
         return  # a piece of a close plate is no plate; a coarser level finds the whole
     x, y = (left + right) / 2 - CELL_X, (top + bottom) / 2 - CELL_Y
@@ -94,7 +96,8 @@ class FinderTask:
         rows, columns, widest = random.choice([(1, 1, 260), (2, 1, 130), (1, 2, 80), (2, 2, 50)])
         height, width = HEIGHT // rows, WIDTH // columns
         for row, column in np.ndindex(rows, columns):
-            tile, quads = scenes.backdrop(height, width), []
+            tile = scenes.backdrop(height, width)
+            quads = []
             # Few, or it learns to pass over plates that are not on a car. Later looks tell better.
             if random.random() < 0.04:
                 scenes.decoy(tile, between(25, 130), (between(0, width), between(0, height)))

@@ -16,7 +16,9 @@ HARMLESS_COVERS = 0.04
 
 class Framing:
     def __init__(self, random: Random, backdrops: list[Pixels]) -> None:
-        self.random, self.camera, self.backdrops = random, Camera(random), backdrops
+        self.random = random
+        self.camera = Camera(random)
+        self.backdrops = backdrops
 
     def backdrop(self) -> Pixels:
         photo = self.random.choice(self.backdrops)

@@ -25,7 +25,9 @@ def group_pixels(graph: onnx.GraphProto) -> None:
     constants = {tensor.name: tensor for tensor in graph.initializer}
     settings = {setting.name: setting.ints for setting in layer.attribute}
     weight = numpy_helper.to_array(constants[layer.input[WEIGHT]])
-    channels, stride, padding = len(weight), settings["strides"][1], settings["pads"][1]
+    channels = len(weight)
+    stride = settings["strides"][1]
+    padding = settings["pads"][1]
     places = CHANNELS_AT_ONCE // channels
     group = places * stride
 
@@ -37,7 +39,8 @@ def group_pixels(graph: onnx.GraphProto) -> None:
         constants[name].CopyFrom(numpy_helper.from_array(values, name))
 
     # Along a row, the layer now counts in groups.
-    width, left = changed[WEIGHT].shape[3], math.ceil(padding / group)
+    width = changed[WEIGHT].shape[3]
+    left = math.ceil(padding / group)
     settings["kernel_shape"][1], settings["strides"][1] = width, 1
     settings["pads"][1], settings["pads"][3] = left, width - 1 - left
 

@@ -21,7 +21,8 @@ UNSEEN = -8.0
 
 def restore(network: nn.Module, path: Path, typical_input: Floats) -> None:
     """Make `network` compute what the file does. Layers that the file lacks start out neutral."""
-    saved, hooks = _convolutions(path), []
+    saved = _convolutions(path)
+    hooks = []
     modules = list(network.named_modules())
     for (name, layer), (_, following) in zip(modules, [*modules[1:], ("", None)], strict=True):
         if not isinstance(layer, nn.Conv2d):
@@ -82,7 +83,8 @@ def _restore_with_norm(
 def _restore_head(head: nn.Conv2d, weight: Tensor, bias: Tensor, *, in_rows: bool) -> None:
     """An earlier network may have fewer classes, and a reader no middle row."""
     assert head.bias is not None
-    own_weight, own_bias = head.weight.data.zero_(), head.bias.data.fill_(UNSEEN)
+    own_weight = head.weight.data.zero_()
+    own_bias = head.bias.data.fill_(UNSEEN)
     if in_rows and len(bias) != len(own_bias):
         known = len(bias) // 2
         own_bias.view(ROWS, -1)[1, 0] = 0

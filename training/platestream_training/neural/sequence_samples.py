@@ -96,7 +96,8 @@ class SequenceSamples:
         self.random = Random(seed)
         self.framing = Framing(self.random, backdrops)
         plates = PlateRenderer(case, self.random)
-        self.unusual, self.decoys = UnusualPlates(plates), DecoyRenderer(plates)
+        self.unusual = UnusualPlates(plates)
+        self.decoys = DecoyRenderer(plates)
         self.foreign = foreign
         self.draw_from(crops)
         self.rendered = [self.unusual.any_legible() for _ in range(2000)]
@@ -141,7 +142,8 @@ class SequenceSamples:
 
     def _stack(self) -> Sample:
         """The closer look at stacked letters."""
-        plate, between = self.unusual.stacked(), self.random.uniform
+        plate = self.unusual.stacked()
+        between = self.random.uniform
         assert plate.stack
         height, width = plate.pixels.shape
         middle, reach = plate.stack.middle + between(-0.05, 0.05), STACK_REACH * between(0.9, 1.1)
@@ -188,7 +190,8 @@ class SequenceSamples:
         return replace(turned, photographed=sample.photographed)
 
     def _decoy(self) -> Sample:
-        kind, framing = self.random.random(), self.framing
+        kind = self.random.random()
+        framing = self.framing
         crop = framing.backdrop()
         if kind < 0.6:
             board = self.decoys.board()

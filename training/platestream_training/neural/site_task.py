@@ -69,7 +69,9 @@ class SiteTask:
         logits, summary = forward(self.network, batch)
         with torch.no_grad():
             old_logits, old_summary = forward(self.before, batch[:drawn])
-        steps, old, new = steps_of(logits), old_summary.flatten(1), summary[:drawn].flatten(1)
+        steps = steps_of(logits)
+        old = old_summary.flatten(1)
+        new = summary[:drawn].flatten(1)
         departure = _divergence(steps[:drawn], steps_of(old_logits)) + sum(
             _divergence(new[:, part].log_softmax(1), old[:, part].log_softmax(1))
             for part in (labels.VIEW, labels.COUNTRY, labels.STATE)

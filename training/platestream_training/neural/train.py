@@ -34,7 +34,8 @@ def train_network(
     torch.set_num_threads(threads)
     cv2.setNumThreads(1)
     out.mkdir(parents=True, exist_ok=True)
-    corpus, file = Corpus(data), f"{name}.onnx"
+    corpus = Corpus(data)
+    file = f"{name}.onnx"
     task: Task
     if name == "corners":
         task = CornersTask(corpus, seed, false_alarms(corpus, Resources.with_any_in(out)))

@@ -15,7 +15,8 @@ HEIGHT, WIDTH = 48, 32
 
 def accent(letter: str, base: Pixels, typeface: Typeface, random: Random) -> tuple[Pixels, float]:
     """The marked letter, and by what part of the row's height it stands out above the row."""
-    mask, stroke = cv2.resize(base, (WIDTH, HEIGHT)), random.randint(4, 6)
+    mask = cv2.resize(base, (WIDTH, HEIGHT))
+    stroke = random.randint(4, 6)
     if letter == "Ø":  # unlike a stroked zero's, this stroke runs from corner to corner
         inset = cv2.resize(mask, (WIDTH - 4, HEIGHT - 4))
         return cv2.line(np.pad(inset, 2), (WIDTH, 0), (0, HEIGHT), 255, stroke), 0.05

@@ -28,12 +28,10 @@ class Camera:
             lit *= 1 + between(0, 0.22) * cv2.resize(self.grain(2, 4), (width, height))
         if random.random() < 0.27:
             shade = np.ones((height, width), np.float32)
-            a, b, c, d = (
-                between(0, height),
-                between(0, height),
-                between(0, width),
-                between(0, width),
-            )
+            a = between(0, height)
+            b = between(0, height)
+            c = between(0, width)
+            d = between(0, width)
             edge = random.choice(
                 [
                     [(0, 0), (width, 0), (width, a), (0, b)],
@@ -61,7 +59,8 @@ class Camera:
         if kind < 0.3:
             return cv2.GaussianBlur(pixels, (0, 0), self.random.uniform(0.3, max(0.4, reach / 4.5)))
         if kind < 0.45:
-            angle, half = self.random.gauss(0, 0.8), self.random.uniform(0.5, reach / 2)
+            angle = self.random.gauss(0, 0.8)
+            half = self.random.uniform(0.5, reach / 2)
             x, y = round(half * math.cos(angle)), round(half * math.sin(angle))
             streak = np.zeros((2 * abs(y) + 1, 2 * abs(x) + 1), np.float32)
             cv2.line(streak, (abs(x) - x, abs(y) - y), (abs(x) + x, abs(y) + y), 1)

@@ -37,7 +37,8 @@ class Cover:
     @classmethod
     def hiding(cls, random: Random, *, rows: int = 1, margin: float = 0) -> Cover:
         """One that hides text. `margin` is for plates whose text may start further inside."""
-        kind, between = random.random(), random.uniform
+        kind = random.random()
+        between = random.uniform
         beyond = random.choice([FAR, FAR, between(0, 0.4)])
         if kind < (0.35 if rows > 1 else 0.06):
             y = between(0.42, 0.56)
@@ -62,10 +63,13 @@ class Cover:
 
     def draw(self, canvas: Pixels, quad: Quad, texture: Pixels, random: Random) -> None:
         """Cover the plate at `quad`. Some covers are cut from `texture`, of the canvas's size."""
-        kind, between, width = random.random(), random.uniform, sides(quad)[0]
+        kind = random.random()
+        between = random.uniform
+        width = sides(quad)[0]
         left, top, right, bottom = self.area
         if kind < 0.45 and top < 0 and bottom > 1:  # snow, mud or glare
-            left, right = max(left, -between(0.05, 0.5)), min(right, 1 + between(0.05, 0.5))
+            left = max(left, -between(0.05, 0.5))
+            right = min(right, 1 + between(0.05, 0.5))
             angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
             ragged = [1 + abs(random.gauss(0, 0.1)) * (kind < 0.2) for _ in angles]
             reach = np.array([(right - left) / 2, between(0.55, 1.6)])

@@ -75,7 +75,8 @@ class DecoyRenderer:
 
     def dealer_strip(self, tone: int) -> Pixels:
         sheet = Sheet.blank(self.random.uniform(7, 12), tone, self.random)
-        ink, margin = 240 if tone < 128 else 20, self.random.uniform(0.03, 0.2)
+        ink = 240 if tone < 128 else 20
+        margin = self.random.uniform(0.03, 0.2)
         typeface = self.case.pick(self.random, "print", "print", "din")
         sheet.row(self.contact(), (margin, 0.15, 1 - margin, 0.85), ink, typeface)
         return sheet.pixels
@@ -114,7 +115,9 @@ class DecoyRenderer:
 
     def _dangerous_goods(self) -> Pixels:
         """The orange board of a tanker: the hazard's number above the substance's."""
-        random, between, ink = self.random, self.random.uniform, self.random.randint(0, 50)
+        random = self.random
+        between = self.random.uniform
+        ink = self.random.randint(0, 50)
         sheet = Sheet.blank(between(1.2, 1.7), random.randint(110, 190), random)
         typeface = self.case.pick(random, "din", "print")
         hazard = self.plates.spell(random.choice(["nd", "nd", "ndd", "Xndd"]))

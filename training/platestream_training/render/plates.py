@@ -121,7 +121,8 @@ class PlateRenderer:
             sheet.small_print(code, (start, split + 0.04, end, between(0.82, 0.92)), ink)
             left = end + between(0.012, 0.035)
         if random.random() < 0.12:  # narrow type, with wide margins
-            left, right = left + (margin := between(0.04, 0.2)), right - margin
+            left = left + (margin := between(0.04, 0.2))
+            right = right - margin
         elif random.random() < 0.04:  # a short text that starts at the band
             right -= between(0.05, 0.25)
         line = self.spell(random.choice(design.patterns.split(",")))
@@ -135,9 +136,11 @@ class PlateRenderer:
         random, between = self.random, self.random.uniform
         if self.case.us_blanks and random.random() < 0.7:
             blank = random.choice(self.case.us_blanks)
-            sheet, state = Sheet(blank.pixels.copy(), random), blank.label.state
+            sheet = Sheet(blank.pixels.copy(), random)
+            state = blank.label.state
             if random.random() < 0.2:
-                sheet.pixels, state = cv2.flip(sheet.pixels, 0), None
+                sheet.pixels = cv2.flip(sheet.pixels, 0)
+                state = None
             paper = int(sheet.view((0.1, 0.3, 0.9, 0.75)).mean())
             ink = random.randint(10, paper - 75) if paper > 115 else random.randint(paper + 90, 255)
             return sheet, ink, state
@@ -163,11 +166,13 @@ class PlateRenderer:
             right = between(0.78, 0.87)
             sheet.emblem((right + 0.02, between(0.25, 0.4), 0.96, between(0.6, 0.8)))
         mexican = not state and random.random() < 0.1
-        line, top = self.spell(random.choice(MEXICAN if mexican else AMERICAN)), between(0.26, 0.35)
+        line = self.spell(random.choice(MEXICAN if mexican else AMERICAN))
+        top = between(0.26, 0.35)
         area = (left, top, right, top + between(0.42, 0.52))
         sheet.row(line, area, ink, self.case.pick(random, *AMERICAN_TYPE))
         if random.random() < 0.3:  # a dealer's frame
-            tone, state = random.choice([15, 30, 50, 200]), None
+            tone = random.choice([15, 30, 50, 200])
+            state = None
             sheet.border(0, random.randint(3, 9), tone)
             for strip in (
                 (0, 0, 1, between(0.08, 0.2)),
@@ -189,12 +194,14 @@ class PlateRenderer:
             sheet.emblem((0.88, 0.03, 0.97, 0.21))
             sheet.small_print("BR" * (country == "br") or " ", (0.02, 0.75, 0.08, 0.9), ink)
             line = self.spell(pattern)
-            left, typeface = 0.1, self.case.pick(random, "fe")
+            left = 0.1
+            typeface = self.case.pick(random, "fe")
         else:
             country = "br"
             sheet.small_print(f"{self.spell('ll')}-{self.word()}", (0.28, 0.09, 0.72, 0.23), ink)
             line = self.spell(random.choice(["lll-dddd", "lll·dddd"]))
-            left, typeface = 0.05, self.case.pick(random, "din", "din", "eu", "other")
+            left = 0.05
+            typeface = self.case.pick(random, "din", "din", "eu", "other")
         sheet.row(line, (left, between(0.3, 0.37), 0.95, between(0.83, 0.9)), ink, typeface)
         return self.finish(sheet, line, ink, country)
 
@@ -243,7 +250,8 @@ class PlateRenderer:
         line = self.spell(pattern)
         upper, lower = line.split("|")
         typeface = self.case.pick(random, "fe", "din", "eu", "narrow", "other", "print")
-        left, split = between(0.06, 0.15), between(0.46, 0.51) - 0.1 * (len(upper) == 1)
+        left = between(0.06, 0.15)
+        split = between(0.46, 0.51) - 0.1 * (len(upper) == 1)
         if random.random() < 0.35:
             sheet.fill((0, 0, 0.13, 0.5), random.randint(40, 110))
             left = 0.18
@@ -300,7 +308,8 @@ class PlateRenderer:
             sheet.border(random.randint(0, 2), random.randint(1, 2), ink)
         if random.random() < 0.6:
             height, width = sheet.pixels.shape
-            x, tone = random.uniform(0.15, 0.3), random.randrange(256)
+            x = random.uniform(0.15, 0.3)
+            tone = random.randrange(256)
             for y in random.choice([[0.1], [0.1, 0.9]]):
                 for side in (x, 1 - x):
                     centre = (round(side * width), round(y * height))

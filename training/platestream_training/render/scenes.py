@@ -46,7 +46,8 @@ class Target:
 def _warp_onto(canvas: Pixels, pixels: Pixels, matrix: Floats, scale: float) -> None:
     while scale < 0.6 and min(pixels.shape) > 8:
         pixels = halved(pixels)
-        matrix, scale = matrix @ np.diag([2.0, 2.0, 1.0]), scale * 2
+        matrix = matrix @ np.diag([2.0, 2.0, 1.0])
+        scale = scale * 2
     half = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
     centred = (2 * np.eye(3) - half) @ matrix @ half
     cv2.warpPerspective(
@@ -155,7 +156,8 @@ class SceneRenderer:
         squeeze = random.uniform(0.6, 1) if random.random() < 0.3 else random.uniform(0.9, 1.15)
         shear = random.gauss(0, 0.25 * (1.15 - squeeze))
         scale = size / (max(sides(quad)) * squeeze)
-        cos, sin = math.cos(roll), math.sin(roll)
+        cos = math.cos(roll)
+        sin = math.sin(roll)
         linear = np.array([[cos, -sin], [sin, cos]]) @ [[squeeze, 0], [shear, 1]] * scale
         matrix = np.eye(3)
         matrix[:2, :2], matrix[:2, 2] = linear, centre - linear @ quad.mean(0)
@@ -168,7 +170,8 @@ class SceneRenderer:
         photo = random.choice(self.corpus.negatives).pixels
         zoom = min(random.uniform(0.6, 2.2), len(photo) / height, photo.shape[1] / width)
         rows, columns = int(height * zoom), int(width * zoom)
-        y, x = random.randint(0, len(photo) - rows), random.randint(0, photo.shape[1] - columns)
+        y = random.randint(0, len(photo) - rows)
+        x = random.randint(0, photo.shape[1] - columns)
         piece = cv2.resize(photo[y : y + rows, x : x + columns], (width, height))
         return cv2.flip(piece, 1) if random.random() < 0.5 else piece
 
@@ -179,7 +182,8 @@ class SceneRenderer:
             quad = self._posed(board, size, centre, complex(1, self.random.gauss(0, 0.1)), 1j)
             self._paste(canvas, board, quad, self._light(canvas))
             return quad
-        (x, y), height = centre, size / self.random.uniform(4, 9)
+        (x, y) = centre
+        height = size / self.random.uniform(4, 9)
         box = (max(0, x - size / 2), max(0, y - height / 2), x + size / 2, y + height / 2)
         self.decoys.print_over(canvas, box)
         return box_quad(box)
@@ -219,9 +223,13 @@ class SceneRenderer:
         plate = self._any_plate() if plate is None else plate
         quad = self._posed(plate, size, centre, right, down)
         light = self._light(canvas)
-        aspect, strip, neighbour = plate.shape[1] / len(plate), None, None
+        aspect = plate.shape[1] / len(plate)
+        strip = None
+        neighbour = None
         if not lettered and random.random() < 0.2 and aspect > 2.8:
-            top, shift, second = between(0.98, 1.25), random.gauss(0, 0.03), self._any_plate()
+            top = between(0.98, 1.25)
+            shift = random.gauss(0, 0.03)
+            second = self._any_plate()
             while second.shape[1] / len(second) < 2.8:
                 second = self._any_plate()
             neighbour = part_of(quad, (shift, top, 1 + shift, top + between(0.9, 1.1)))

@@ -66,7 +66,8 @@ class Sheet:
     def stickers(self, area: Area) -> None:
         """Two round ones, one above the other."""
         left, top, right, bottom = area
-        inset, half = (right - left) * self.random.uniform(0, 0.2), (bottom - top) / 2
+        inset = (right - left) * self.random.uniform(0, 0.2)
+        half = (bottom - top) / 2
         for upper in (top, top + half):
             disc = cv2.circle(np.zeros((24, 24), np.uint8), (12, 12), 10, 255, -1)
             cv2.circle(disc, (12, 12), self.random.randint(0, 7), self.random.randint(0, 200), -1)
@@ -96,7 +97,8 @@ class Sheet:
         random = self.random
         left, top, right, bottom = area
         height, width = self.pixels.shape
-        gap, fixed_pitch = random.uniform(0.1, 0.3), other is not None or random.random() < 0.6
+        gap = random.uniform(0.1, 0.3)
+        fixed_pitch = other is not None or random.random() < 0.6
         masks = [
             None
             if c in MARKS

@@ -120,9 +120,11 @@ def _lift(photo: Photo) -> tuple[dict[str, Pixels], Pixels] | None:
         tall.sort()
         if any((t[2] < 0.24 * t[3]) > (c in "1I") for t, c in zip(tall, latin, strict=True)):
             continue
-        paper, ink = np.median(middle[middle <= threshold]), np.percentile(middle, 92)
+        paper = np.median(middle[middle <= threshold])
+        ink = np.percentile(middle, 92)
         soft = np.clip((grey - paper) * 255.0 / max(ink - paper, 1), 0, 255).astype(np.uint8)
-        masks, erased = {}, np.zeros_like(grey)
+        masks = {}
+        erased = np.zeros_like(grey)
         for character, (*_, blob) in zip(latin, tall, strict=True):
             around = cv2.dilate((blobs == blob).view(np.uint8), np.ones((3, 3), np.uint8))
             masks[character] = _tight(soft * around)

@@ -87,7 +87,9 @@ class UnusualPlates:
         large = spell(random.choice("ddddd ddddd dddddd ddlll ddddl dddd dddd ddd lddd".split()))
         small = spell(random.choice(["ll", "ll", "lll"]))
         at = random.choice([0, 0, 0, 0, 1, 2, len(large), len(large)])
-        top, bottom, margin = between(0.26, 0.34), between(0.75, 0.85), 0.05
+        top = between(0.26, 0.34)
+        bottom = between(0.75, 0.85)
+        margin = 0.05
         if len(large) < 6 and random.random() < 0.4:
             margin = between(0.2, 0.36)
             sheet.emblem((0.05, top, margin - 0.02, bottom))
@@ -114,9 +116,11 @@ class UnusualPlates:
         paper, ink = self.plates.tones()
         sheet = Sheet.blank(4.64, paper, random)
         country = random.choice(["ru", "ru", "ru", "uz", "kz", "kg"])
-        small, flag = between(0.2, 0.36), {"ru": "RUS"}.get(country, country.upper())
+        small = between(0.2, 0.36)
+        flag = {"ru": "RUS"}.get(country, country.upper())
         if country == "ru":
-            divider, name = between(0.72, 0.76), (0.78, 0.72, 0.88, 0.92)
+            divider = between(0.72, 0.76)
+            name = (0.78, 0.72, 0.88, 0.92)
             parts = [
                 (spell("r"), (0.05, small, 0.15, 0.85)),
                 (spell("ddd"), (0.17, 0.17, 0.49, 0.85)),
@@ -124,7 +128,8 @@ class UnusualPlates:
                 (spell(random.choice(["dd", "ndd"])), (divider + 0.025, 0.1, 0.97, 0.64)),
             ]
         elif country == "kz":
-            divider, name = between(0.78, 0.82), (0.03, 0.6, 0.1, 0.88)
+            divider = between(0.78, 0.82)
+            name = (0.03, 0.6, 0.1, 0.88)
             parts = [
                 (spell(random.choice(["ddd lll", "ddd ll"])), (0.13, 0.15, divider - 0.02, 0.85)),
                 (random.choice("01") + spell("d"), (divider + 0.025, 0.15, 0.97, 0.85)),
@@ -147,10 +152,14 @@ class UnusualPlates:
         return self.plates.finish(sheet, " ".join(part for part, _ in parts), ink, country)
 
     def three_rows(self) -> RenderedPlate:
-        random, between, (paper, ink) = self.random, self.random.uniform, self.plates.tones()
+        random = self.random
+        between = self.random.uniform
+        (paper, ink) = self.plates.tones()
         sheet = Sheet.blank(between(0.8, 1.4), paper, random)
         line = self.plates.spell(random.choice(THREE_ROWS))
-        typeface, edge, gap = self.case.pick(random, *ANY_TYPE), between(0.04, 0.1), 0.06
+        typeface = self.case.pick(random, *ANY_TYPE)
+        edge = between(0.04, 0.1)
+        gap = 0.06
         step = (1 - 2 * edge + gap) / 3
         for place, row in enumerate(line.split("|")):
             top = edge + place * step
@@ -159,10 +168,13 @@ class UnusualPlates:
 
     def captioned(self) -> RenderedPlate:
         """A place's name under or over the text, and no part of it."""
-        random, between, (paper, ink) = self.random, self.random.uniform, self.plates.tones()
+        random = self.random
+        between = self.random.uniform
+        (paper, ink) = self.plates.tones()
         sheet = Sheet.blank(between(2, 3), paper, random)
         country, caption, patterns = random.choice(CAPTIONED)
-        line, half = self.plates.spell(random.choice(patterns.split(","))), between(0.14, 0.3)
+        line = self.plates.spell(random.choice(patterns.split(",")))
+        half = between(0.14, 0.3)
         text_top, caption_top = (0.34, 0.07) if country in ("ar", "pe") else (0.12, 0.77)
         area = (0.05, text_top, 0.95, text_top + between(0.5, 0.58))
         sheet.row(line, area, ink, self.case.pick(random, *ANY_TYPE))
@@ -181,7 +193,9 @@ class UnusualPlates:
         return self.plates.long(Design(None, "", pattern, "fe din other print", banded=0.5))
 
     def foreign(self) -> RenderedPlate:
-        random, between, (paper, ink) = self.random, self.random.uniform, self.plates.tones()
+        random = self.random
+        between = self.random.uniform
+        (paper, ink) = self.plates.tones()
         (script,) = random.choices(list(SCRIPTS), SCRIPT_WEIGHTS)
         _, letters, digits, patterns = SCRIPTS[script]
         slots = {"x": letters, "y": digits}
@@ -198,7 +212,8 @@ class UnusualPlates:
             sheet.row(line, (0.05, 0.12, 0.95, 0.62), ink, *faces)
             sheet.row("".join(random.choices(letters, k=9)), (0.15, 0.72, 0.85, 0.9), ink, *faces)
         else:
-            sheet, margin = Sheet.blank(between(3, 4.8), paper, random), between(0.04, 0.16)
+            sheet = Sheet.blank(between(3, 4.8), paper, random)
+            margin = between(0.04, 0.16)
             area = (margin, between(0.12, 0.24), 1 - margin, between(0.76, 0.88))
             sheet.row(line, area, ink, *faces)
         return self.plates.finish(sheet, line, ink)

@@ -42,7 +42,8 @@ def scenes(data: Path) -> tuple[list[Example], list[Example]]:
     held_out: list[Example] = []
     for vehicle in load_vehicles(TRAINING_LABELS, data / "train"):
         left, top, right, bottom = vehicle.box
-        scale, answers = PLATE_SIZE / plate_size(vehicle.box), vehicle.answers
+        scale = PLATE_SIZE / plate_size(vehicle.box)
+        answers = vehicle.answers
         if answers.get("type") == "motorcycle":  # little of its paint shows from behind
             answers = answers | {"colour": NONE}
         example = Example(

@@ -33,13 +33,15 @@ def plate_area(size: tuple[float, float], spare: float = 0) -> tuple[slice, slic
 def with_plate(backdrop: Example, vehicle: Example) -> Example:
     """The vehicle's plate on something that is no vehicle."""
     assert vehicle.plate
-    patch, area = backdrop.patch.copy(), plate_area(vehicle.plate)
+    patch = backdrop.patch.copy()
+    area = plate_area(vehicle.plate)
     patch[area] = vehicle.patch[area]
     return Example(patch, vehicle.answers | backdrop.answers, vehicle.plate)
 
 
 def varied(example: Example, random: Random) -> Example:
-    patch, answers = example.patch.copy(), dict(example.answers)
+    patch = example.patch.copy()
+    answers = dict(example.answers)
     beyond = cv2.inRange(patch, (OUTSIDE,) * 3, (OUTSIDE,) * 3)
     if example.plate and answers.get("plate_colour") == "white" and random.random() < REPAINTED:
         answers["plate_colour"] = _repaint(patch[plate_area(example.plate)], random)
@@ -82,7 +84,8 @@ def _lit(
     patch: Pixels, random: Random, saturation: float, tint: tuple[float, ...] = (1, 1, 1)
 ) -> Pixels:
     """With another exposure, white balance and haze."""
-    exposure, haze = 2 ** random.gauss(-0.05, 0.18), random.gauss(2, 8)
+    exposure = 2 ** random.gauss(-0.05, 0.18)
+    haze = random.gauss(2, 8)
     cast = 0.1 if random.random() < 0.12 else 0.025
     gains = np.array([[exposure * part * (1 + random.gauss(0, cast))] for part in tint])
     mixing = gains * (saturation * np.eye(3) + (1 - saturation) * LUMA) * (1 - haze / 255)

@@ -49,9 +49,11 @@ class UploadFolder:
     def __init__(
         self, camera: Camera, folder: Path, ledger: Ledger, earlier: EarlierLedger | None
     ) -> None:
-        self._name, self._folder = camera.name, folder.resolve()
+        self._name = camera.name
+        self._folder = folder.resolve()
         self._ledger, self._earlier = ledger, earlier
-        self._timing, self._cleaner = Timing(camera.name), FolderCleaner(camera, self._folder)
+        self._timing = Timing(camera.name)
+        self._cleaner = FolderCleaner(camera, self._folder)
         # Only a lasting record goes with stored passes: `watch` and `doctor` leave files alone.
         self._tidies = camera.after_reading != "keep" and ledger.record is not None
         ignored = str(self._cleaner.archive) if self._cleaner.archive else None
@@ -176,7 +178,8 @@ class UploadFolder:
 
     def _is_repeat(self, path: str, note: SentFile, digest: int) -> bool:
         """Whether this picture has just been sent under this name, and only its time is new."""
-        now, before = time.monotonic(), self._latest.pop(path, None)
+        now = time.monotonic()
+        before = self._latest.pop(path, None)
         repeat, sent_at = False, now
         if before and now - before.time < REWRITE_SECONDS:
             if before.note != note:

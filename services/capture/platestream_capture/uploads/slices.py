@@ -27,7 +27,8 @@ class Rescan:
         self._began = time.time()
 
     def advance(self) -> None:
-        deadline, steps = time.monotonic() + SWEEP_SLICE_SECONDS, 0
+        deadline = time.monotonic() + SWEEP_SLICE_SECONDS
+        steps = 0
         while steps < SWEEP_STEPS or time.monotonic() < deadline:
             steps += 1
             if not _stepped(self._round):

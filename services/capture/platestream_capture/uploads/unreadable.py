@@ -31,10 +31,12 @@ class UnreadableUploads:
         """It lasts until the camera's next picture."""
         self._failures: dict[str, Failure] = {}
         self._retries: list[tuple[float, Upload]] = []
-        self._reported, self._counted_since = 0, time.monotonic()
+        self._reported = 0
+        self._counted_since = time.monotonic()
 
     def add(self, upload: Upload, reason: str) -> None:
-        now, path = time.monotonic(), upload.file.path
+        now = time.monotonic()
+        path = upload.file.path
         _, since, reported = self._failures.get(path, Failure(upload, now, reported=False))
         overdue = now - since >= COMPLAIN_SECONDS
         if overdue and not reported:

@@ -79,7 +79,8 @@ class FolderWatcher:
         """Whether everything that was there at the start has been reported."""
         self.unreadable: dict[str, float] = {}
         """The subfolders and files that cannot be looked at, with when to try again."""
-        self._ignored, self._identity = ignored, _identity(_status_of(root))
+        self._ignored = ignored
+        self._identity = _identity(_status_of(root))
         self._notifications = Notifications(camera)
         self._directories: dict[str, Directory] = {}
         self._recent_directories: OrderedDict[Directory, None] = OrderedDict()
@@ -102,7 +103,8 @@ class FolderWatcher:
 
     def changes(self) -> list[FoundFile]:
         """Since the last call. Raises `OSError` if the folder itself cannot be read."""
-        previous, self._looked = self._looked, time.time()
+        previous = self._looked
+        self._looked = time.time()
         if _identity(_status_of(self._root.path)) != self._identity:
             raise CameraDown("its folder was replaced or mounted anew, and is opened again")
         self._hear(previous)
@@ -180,7 +182,8 @@ class FolderWatcher:
 
     def _check(self, directory: Directory) -> float:
         """Have it listed if it has changed. Returns when it last did, by the server's clock."""
-        began, now = time.time(), time.monotonic()
+        began = time.time()
+        now = time.monotonic()
         if now < self.unreadable.get(directory.path, now):
             return 0
         try:
@@ -209,7 +212,8 @@ class FolderWatcher:
         (self._urgent if urgent else self._unhurried).append(self._list(directory))
 
     def _list(self, directory: Directory) -> Work:
-        began, started = time.time(), time.monotonic()
+        began = time.time()
+        started = time.monotonic()
         # Old files are examined later, so that the next listing need not wait for them.
         postponed = directory.listed_at == NEVER and not _is_prompt(directory.known_at)
         unexamined = []
@@ -240,7 +244,9 @@ class FolderWatcher:
             if recent and _stamp(status) != directory.stamp:
                 self._newest_directory, directory.stamped_at = status.st_ctime, started
                 self._touch(directory)
-            directory.stamp, directory.known_at, directory.server_time = _stamp(status), began, 0
+            directory.stamp = _stamp(status)
+            directory.known_at = began
+            directory.server_time = 0
             directory.listed_at, directory.listing_seconds = started, time.monotonic() - started
         directory.queued = False
         if unexamined:
@@ -274,7 +280,8 @@ class FolderWatcher:
         directory.files[name] = key
         if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
             return
-        changed, prompt = status.st_ctime, _is_prompt(since)
+        changed = status.st_ctime
+        prompt = _is_prompt(since)
         times = (status.st_mtime_ns, changed, max(changed, server_time), time.time())
         self._found.append(FoundFile(path, key, status.st_size, *times, prompt))
         if since > NEVER or changed >= self._newest_file:

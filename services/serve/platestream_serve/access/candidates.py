@@ -26,7 +26,8 @@ class GateCandidate:
         remembered: StoredPass | None = None,
     ) -> None:
         """`remembered` is its pass as it was last found, in case that has been erased since."""
-        self.camera, self._zone = camera, layout.zone_of(camera.site)
+        self.camera = camera
+        self._zone = layout.zone_of(camera.site)
         self.stored = stored = facts.stored(seen.vehicle.id)
         self._records = facts.records(seen.vehicle.id)
         if (known := stored or remembered) and known.corrected:  # someone has looked at it

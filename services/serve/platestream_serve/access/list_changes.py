@@ -49,7 +49,8 @@ def plan(
     for id, row in stored.items():
         by_identity[row.identity].append(id)
 
-    changes, settled = Changes(), set[int]()
+    changes = Changes()
+    settled = set[int]()
     after: list[EntryRow] = []
     for rows in wanted.values():
         check_count(rows)

@@ -105,7 +105,8 @@ def columns_of(
     columns = []
     for index in range(width):
         heading = headings[index] if index < len(headings) else ""
-        samples, key = _samples(rows, index), _key(heading)
+        samples = _samples(rows, index)
+        key = _key(heading)
         meaning = chosen.get(str(index + 1)) or by_heading.get(key) or _MEANINGS.get(key)
         if not (meaning or samples):
             meaning = "ignore"

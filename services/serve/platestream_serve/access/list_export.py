@@ -14,10 +14,8 @@ from platestream_shared.tables import escape_formula
 
 def export_list(database: Database, layout: Layout, who: str, list_id: int) -> bytes:
     with database.reading() as connection:
-        rules, stored = (
-            lists.rules_of(connection, layout, list_id),
-            lists.stored(connection, list_id),
-        )
+        rules = lists.rules_of(connection, layout, list_id)
+        stored = lists.stored(connection, list_id)
     audit.note(database, who, "export list", list=rules.name, entries=len(stored))
     file = StringIO()
     csv.writer(file).writerow(NewEntry.model_fields)

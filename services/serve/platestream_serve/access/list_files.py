@@ -71,7 +71,8 @@ class Refusal(InputError):
 
     def __init__(self, reading: FileReading, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(problem.message for problem in problems))
-        self.reading, self.problems = reading, list(problems)
+        self.reading = reading
+        self.problems = list(problems)
 
 
 @dataclass(frozen=True)

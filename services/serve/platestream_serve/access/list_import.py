@@ -73,7 +73,8 @@ def import_list(
         with database.writing(locks.of_list(list_id)) as connection:
             lists.get(connection, list_id)  # it may have been deleted meanwhile
             if (latest := lists.stored(connection, list_id)) != stored:
-                stored, changes = latest, _planned(rules, latest, file, options)
+                stored = latest
+                changes = _planned(rules, latest, file, options)
             apply(connection, list_id, changes)
             counts = dict(counts_of(changes))
             audit.record(

@@ -61,7 +61,8 @@ class Entry:
 
 def naming(vehicle: Pass, site: str | None, entries: Sequence[Entry]) -> list[tuple[Entry, bool]]:
     """The entries that name this plate at this site, each with whether it does so exactly."""
-    text, gap = vehicle.text, gap_of(vehicle.printed)
+    text = vehicle.text
+    gap = gap_of(vehicle.printed)
     if not text:
         return []
     # A German plate's gap tells two vehicles apart only where both sides know it.

@@ -31,7 +31,8 @@ class OpenRequest(Message):
 
 def open_by_hand(broker: Broker, gate: str, by: str) -> str | None:
     """Returns what went wrong with the relay, if anything did."""
-    order, given = OpenRequest(id=secrets.token_hex(8), gate=gate, by=by), time.monotonic()
+    order = OpenRequest(id=secrets.token_hex(8), gate=gate, by=by)
+    given = time.monotonic()
     broker.redis.set(order._key("waiting"), 1, ex=TAKING_SECONDS + 1)
     broker.redis.publish(ORDERS, order.pack())
     while (waited := time.monotonic() - given) < SENDING_SECONDS:

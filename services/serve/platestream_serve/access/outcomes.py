@@ -55,7 +55,8 @@ def record_event(
     connection: Connection, layout: Layout, event: PassEvent, *, with_pictures: bool
 ) -> Notice | None:
     """None if the pass was erased, or if the event adds nothing to its end."""
-    vehicle, when = event.vehicle, stamp(event.vehicle.last_seen)
+    vehicle = event.vehicle
+    when = stamp(event.vehicle.last_seen)
     before = passes.row_to_change(connection, vehicle.id)
     if not before and (erased.find(connection, vehicle.id) or is_stand_in(vehicle.text)):
         if vehicle.closed and not event.stayed:
@@ -136,7 +137,8 @@ def correct(connection: Connection, layout: Layout, id: str, typed: str) -> Noti
 
     None if there is no such pass, or nothing has changed.
     """
-    before, stored = passes.find(connection, id), passes.correct(connection, id, typed)
+    before = passes.find(connection, id)
+    stored = passes.correct(connection, id, typed)
     if stored is None or stored == before:
         return None
     candidate = _candidate(DecisionData(connection, stored), layout, stored.vehicle)

@@ -64,7 +64,8 @@ def _days(names: str) -> list[int]:
     days = []
     for span in (names or "mon-sun").split(","):
         first, dash, last = span.partition("-")
-        start, end = _day(first), _day(last if dash else first)
+        start = _day(first)
+        end = _day(last if dash else first)
         days += [(start + step) % 7 for step in range((end - start) % 7 + 1)]
     return days
 

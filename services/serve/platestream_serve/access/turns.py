@@ -23,7 +23,8 @@ TurnState = Literal["free", "claimed", "busy", "done", "twin"]
 
 class Turn:
     def __init__(self, broker: Broker, gate: GateTarget, vehicle: Pass) -> None:
-        self.broker, self._last_seen = broker, stamp(vehicle.last_seen)
+        self.broker = broker
+        self._last_seen = stamp(vehicle.last_seen)
         scope = f"gate:{gate.name}:{gate.camera}"
         plate = blake2b(identity(vehicle.text).encode(), digest_size=8).hexdigest()
         # Not a partition's tag, which would change as a Cluster grows.

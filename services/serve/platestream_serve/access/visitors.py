@@ -44,7 +44,8 @@ def admit(
     database: Database, broker: Broker, layouts: Layouts, caller: Caller, id: str, given: Admission
 ) -> Admitted:
     with database.reading() as connection:
-        layout, vehicle = layouts.current(connection), lookup.visible_pass(connection, caller, id)
+        layout = layouts.current(connection)
+        vehicle = lookup.visible_pass(connection, caller, id)
         if vehicle.site not in layout.site_names:
             raise Conflict("this pass is at no site that exists now")
         assert vehicle.site
@@ -68,7 +69,8 @@ def admit(
 def prune(connection: Connection) -> None:
     """Yesterday's visitors would otherwise stay on their lists for ever."""
     own = select(schema.lists.c.id).where(schema.lists.c.name.startswith(LIST_PREFIX))
-    list_id, expired = schema.entries.c.list_id, schema.entries.c.valid_until < schema.now()
+    list_id = schema.entries.c.list_id
+    expired = schema.entries.c.valid_until < schema.now()
     due = select(list_id).where(list_id.in_(own), expired).distinct().limit(MAX_LISTS_PRUNED)
     ids = connection.scalars(due).all()
     # Else the entry of a visitor who is being admitted again could go as it is renewed.
@@ -90,7 +92,8 @@ def _check_not_denied(
 def _waits_at(broker: Broker, layout: Layout, vehicle: StoredPass, gate: str) -> bool:
     if gate not in layout.gates or vehicle.camera not in layout.gates[gate].cameras:
         raise NotFound("gate at this camera")
-    record, camera = vehicle.at(gate), layout.cameras.get(vehicle.camera)
+    record = vehicle.at(gate)
+    camera = layout.cameras.get(vehicle.camera)
     if camera is None or (record and record.outcome == "opened"):
         return False
     return waiting.first_in(waiting.lane_of(broker, camera), camera) == vehicle.id

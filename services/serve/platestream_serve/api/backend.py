@@ -44,7 +44,8 @@ class Backend:
         self.options, self.recognition = options, recognition
         self.authenticator = Authenticator(self.database, admin_token)
         self.monitor = Monitor(broker, self.database, layouts)
-        self.photos, self.live = PhotoRequests(broker), LiveFeed(broker)
+        self.photos = PhotoRequests(broker)
+        self.live = LiveFeed(broker)
 
 
 async def _backend(request: Request) -> Backend:

@@ -194,7 +194,8 @@ def import_entries(
     options: Annotated[ImportOptions, Depends(_import_options)],
 ) -> ImportReport | JSONResponse:
     """Add or update the plates of a CSV or .xlsx file, all or none."""
-    data, name = file.file.read(), file.filename or "the file"
+    data = file.file.read()
+    name = file.filename or "the file"
     try:
         return import_file(backend, caller, id, data, name, options)
     except Refusal as refusal:

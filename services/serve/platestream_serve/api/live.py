@@ -16,7 +16,8 @@ Listener = asyncio.Queue[bytes | None]
 
 class LiveFeed:
     def __init__(self, broker: Broker) -> None:
-        self._broker, self._closed = broker, threading.Event()
+        self._broker = broker
+        self._closed = threading.Event()
         self._listeners: dict[Listener, asyncio.AbstractEventLoop] = {}
         threading.Thread(target=self._relay, daemon=True).start()
 

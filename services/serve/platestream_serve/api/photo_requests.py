@@ -21,13 +21,15 @@ PATIENCE, RESEND_SECONDS, CROWDED_PAUSE = 30.0, 2.0, 0.05
 class PhotoRequests:
     def __init__(self, broker: Broker) -> None:
         self.served = 0
-        self._mailbox, self._numbers = Mailbox(broker), count()
+        self._mailbox = Mailbox(broker)
+        self._numbers = count()
         self._waiting: dict[int, Future[Result]] = {}
         self._wanted = threading.Event()
         threading.Thread(target=self._collect, daemon=True).start()
 
     async def read(self, frame: Frame) -> Result:
-        number, deadline = next(self._numbers), time.monotonic() + PATIENCE
+        number = next(self._numbers)
+        deadline = time.monotonic() + PATIENCE
         answer = asyncio.wrap_future(self._waiting.setdefault(number, Future()))
         self._wanted.set()
         try:

@@ -86,7 +86,8 @@ async def read(
         async with request.form(max_files=4, max_fields=64) as form:
             name, picture = await _file_in(form)
     else:
-        name, picture = "upload", await request.body()
+        name = "upload"
+        picture = await request.body()
     result, _ = await read_picture(
         backend, name, picture, vehicle=vehicle, engine=engine, region=region, strict=strict
     )

@@ -73,7 +73,9 @@ class RequestChecks:
         except (HTTPException, PlatestreamError) as error:
             refusal = await self.refusal(request, error)
             return await refusal(scope, receive, send_safely)
-        received, complete, started = 0, False, time.monotonic()
+        received = 0
+        complete = False
+        started = time.monotonic()
 
         async def receive_limited() -> Message:
             nonlocal received, complete
@@ -81,7 +83,8 @@ class RequestChecks:
                 return await receive()
             credit = started + received / MIN_BYTES_A_SECOND - time.monotonic()
             message = await _within(STALL_SECONDS + min(0, credit), receive)
-            size, complete = len(message.get("body", b"")), not message.get("more_body")
+            size = len(message.get("body", b""))
+            complete = not message.get("more_body")
             received += size
             self._bytes_under_way += size
             if received > policy.max_bytes:

@@ -53,7 +53,8 @@ def pipeline(backend: CurrentBackend, caller: CurrentCaller) -> Pipeline:
 @needs(Permission.VIEW)
 def cameras(backend: CurrentBackend, caller: CurrentCaller) -> list[dict[str, Any]]:
     """Each one's definition, with its address masked, and its `health`."""
-    layout, views = backend.layouts.current(), []
+    layout = backend.layouts.current()
+    views = []
     reports = {report.name: report for report in camera_health(backend.broker)}
     # A camera that only its capture worker's site file names is at no known site.
     for name in layout.seen_by(caller, "cameras") | (reports if caller.sites is None else {}):

@@ -50,10 +50,12 @@ def export_visits(
     backend: CurrentBackend, caller: CurrentCaller, wanted: Annotated[VisitFilter, Query()]
 ) -> StreamingResponse:
     wanted.log_export(backend.database, caller, "export visits")
-    layout, search = backend.layouts.current(), VisitSearch(**dict(wanted))
+    layout = backend.layouts.current()
+    search = VisitSearch(**dict(wanted))
 
     def row_of(visit: Visit) -> dict[str, object]:
-        zone, seconds = layout.clock_of(visit.site), visit.dwell_seconds
+        zone = layout.clock_of(visit.site)
+        seconds = visit.dwell_seconds
         return dict(visit) | {
             "text": escape_plate(visit.printed or visit.text),
             "entered": local_time(visit.entered, zone),

@@ -88,7 +88,8 @@ def _check_losses_are_meant(view: View, given: Definition) -> None:
 @router.get("/cameras")
 @needs(Permission.VIEW)
 def cameras(view: CurrentView, start: int = 0) -> Response:
-    every, start = list(_items(view, "cameras").values()), max(0, start)
+    every = list(_items(view, "cameras").values())
+    start = max(0, start)
     shown = every[start : start + CAMERAS_A_PAGE]
     return view.page(
         "cameras.html",
@@ -135,7 +136,8 @@ def test_alert(view: CurrentView) -> Response:
 
 
 def _add_routes(kind: Kind) -> None:
-    one, form = kind.removesuffix("s"), FORMS[kind]
+    one = kind.removesuffix("s")
+    form = FORMS[kind]
 
     @needs(Permission.CONFIGURE)
     def every(view: CurrentView) -> Response:

@@ -34,7 +34,9 @@ _FORMS_WORDS = {
 @needs(Permission.MANAGE, MAX_FORM_BYTES)
 def import_step(view: CurrentView, id: Number) -> Response:
     backend, caller = view.backend, view.caller
-    own, (name, data), options = listing.get_list(backend, caller, id), _file(view), _options(view)
+    own = listing.get_list(backend, caller, id)
+    (name, data) = _file(view)
+    options = _options(view)
     page = {"list": own, "name": name, "content": base64.b64encode(data).decode()}
     view.address = f"/lists/{id}"  # what reloading the page leads to
     try:

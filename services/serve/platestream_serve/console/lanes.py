@@ -47,13 +47,16 @@ def health_of(view: View) -> dict[str, CameraHealth]:
 @router.get("/")
 @needs(Permission.VIEW)
 def lanes(view: CurrentView, start: int = 0) -> Response:
-    backend, site = view.backend, view.text("site")
+    backend = view.backend
+    site = view.text("site")
     sites = [site] if site in view.sites else view.sites
     gates = view.layout.seen_by(view.caller, "gates").values()
     gated = {name for gate in gates for name in gate.cameras}
     cameras = [camera for camera in view.layout.cameras.values() if camera.site in sites]
     cameras.sort(key=lambda camera: camera.name not in gated)
-    start, health, shown = max(0, start), health_of(view), []
+    start = max(0, start)
+    health = health_of(view)
+    shown = []
     for camera in cameras[start : start + LANES_A_PAGE]:
         lane = waiting.lane_of(backend.broker, camera) if view.pipeline else None
         with backend.database.reading() as connection:

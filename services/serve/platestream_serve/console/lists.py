@@ -33,7 +33,8 @@ def create(view: CurrentView) -> Response:
 @router.get("/{id}")
 @needs(Permission.VIEW)
 def one_list(view: CurrentView, id: Number) -> Response:
-    own, wanted = listing.get_list(view.backend, view.caller, id), view.parse_search(EntrySearch)
+    own = listing.get_list(view.backend, view.caller, id)
+    wanted = view.parse_search(EntrySearch)
     return view.page(
         "list.html",
         list=own,
@@ -70,7 +71,8 @@ def delete(view: CurrentView, id: Number) -> Response:
 @router.post("/{id}/entries")
 @needs(Permission.MANAGE)
 def add_entry(view: CurrentView, id: Number) -> Response:
-    new, beside = view.parse(NewEntry), bool(view.text("keep_others"))
+    new = view.parse(NewEntry)
+    beside = bool(view.text("keep_others"))
     counts = listing.add_entry(view.backend, view.caller, id, new, keep_others=beside)
     plate = new.plate.strip().upper()
     if counts.changed or counts.removed:

@@ -51,7 +51,8 @@ async def _read(view: View, file: UploadFile) -> ReadPhoto:
 
 
 def _preview(data: bytes) -> str:
-    image, file = open_picture(data), BytesIO()
+    image = open_picture(data)
+    file = BytesIO()
     image.draft("RGB", PREVIEW_SIZE)
     image = to_colour(image)
     image.thumbnail(PREVIEW_SIZE)

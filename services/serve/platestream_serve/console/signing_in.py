@@ -59,7 +59,8 @@ def login_page(view: CurrentView) -> Response:
 @router.post("/login")
 @needs(Permission.PUBLIC)
 def log_in(view: CurrentView) -> Response:
-    authenticator, client = view.backend.authenticator, credentials.address_of(view.request)
+    authenticator = view.backend.authenticator
+    client = credentials.address_of(view.request)
     if "token" in view.fields:
         caller = authenticator.by_token(view.text("token"), client)
         if caller is None or not caller.may(Permission.VIEW):

@@ -117,7 +117,8 @@ class Database:
         from alembic import command, util
         from alembic.migration import MigrationContext
 
-        settings, head = migration_settings(), latest_revision()
+        settings = migration_settings()
+        head = latest_revision()
 
         def up_to_date(connection: Connection) -> bool:
             revision = MigrationContext.configure(connection).get_current_revision()
@@ -246,7 +247,8 @@ class Database:
 def migration_settings() -> AlembicConfig:
     from alembic.config import Config
 
-    folder, settings = str(Path(__file__).with_name("migrations")), Config()
+    folder = str(Path(__file__).with_name("migrations"))
+    settings = Config()
     settings.set_main_option("script_location", folder.replace("%", "%%"))
     return settings
 

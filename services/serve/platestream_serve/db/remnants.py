@@ -62,7 +62,8 @@ def _descriptor(path: str, _inode: int) -> int:
 
 def _unused_parts(file: int, page_size: int, root: int) -> Iterator[bytes]:
     """Of a tree's pages. Others may write meanwhile, so a page need not be what it was."""
-    waiting, visited = {root}, set()
+    waiting = {root}
+    visited = set()
     while waiting:
         visited.add(number := waiting.pop())
         page = os.pread(file, page_size, (number - 1) * page_size)

@@ -47,7 +47,8 @@ class Snapshot:
         revision = MigrationContext.configure(connection).get_current_revision()
         if revision is None:
             raise SetupError("the database is empty: platestream has never run on it")
-        self.revision, self.tables = int(revision), _tables_of(connection)
+        self.revision = int(revision)
+        self.tables = _tables_of(connection)
 
     def batches(self, table: Table) -> Iterator[Rows]:
         columns = [cast(c, Text) if isinstance(c.type, JSON) else c for c in table.c]

@@ -158,7 +158,8 @@ def _drop_queued_notices(
 def _queued(broker: Broker, stage: str) -> Iterator[tuple[str, bytes, Pass]]:
     """The stream, id and vehicle of each message that waits for this stage."""
     for partition in broker.partitions:
-        name, after = stream(partition, stage), "-"
+        name = stream(partition, stage)
+        after = "-"
         while entries := broker.redis.xrange(name, after, count=READ_AT_ONCE):
             for entry_id, fields in entries:
                 with suppress(UnreadableMessage):

@@ -27,7 +27,8 @@ def view_picture(
 ) -> tuple[StoredPass, bytes]:
     """A crop shows only the text that stands beside it in every list, so it is not logged."""
     with database.reading() as connection:
-        stored, data = visible_pass(connection, caller, id), passes.image(connection, id, kind)
+        stored = visible_pass(connection, caller, id)
+        data = passes.image(connection, id, kind)
     if data is None:
         raise NotFound("picture")
     if kind == "picture":

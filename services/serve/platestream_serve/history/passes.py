@@ -132,7 +132,8 @@ def save(
 
 
 def save_pictures(connection: Connection, event: PassEvent) -> None:
-    id, crop = event.vehicle.id, BytesIO()
+    id = event.vehicle.id
+    crop = BytesIO()
     Image.fromarray(event.crop.array).save(crop, "JPEG", quality=90)
     connection.execute(_DROP_PICTURES, {"id": id})
     connection.execute(_ADD_PICTURES, {"id": id, "crop": crop.getvalue(), "picture": event.picture})
@@ -203,7 +204,8 @@ def _write(connection: Connection, old: Row[Any] | None, new: dict[str, Any]) ->
     """Returns its row as it is before pairing."""
     text = new["text"]
     new = new | {"identity": identity(text), "look": look_of(text), "gap": gap_of(new["printed"])}
-    id, place = new["id"], PairingKey.of(new)
+    id = new["id"]
+    place = PairingKey.of(new)
     locks.hold(connection, locks.of_pass(id, new["identity"]))
     if not place.counts or (old and old.role != place.role):
         new |= pairing.NO_VISIT | {"inexact": False}

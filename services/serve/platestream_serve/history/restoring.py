@@ -46,7 +46,8 @@ def erased_in(database: Database) -> list[str]:
 
 def erase_again(database: Database, ids: list[str]) -> int:
     """Returns how many of these passes it had. The others are marked, should they be read again."""
-    count, plates = 0, set[str]()
+    count = 0
+    plates = set[str]()
     for some in batched(ids, IDS_AT_ONCE, strict=False):
         wanted = passes.c.id.in_(some)
         with database.reading() as connection:

@@ -128,7 +128,8 @@ class Search(Filter, Paging):
         for trait in ("vehicle_colour", "plate_colour", "vehicle_type"):
             if wanted := getattr(self, trait):
                 column = unindexed(passes.c[trait]) if narrowed else passes.c[trait]
-                query, narrowed = query.where(column == wanted), True
+                query = query.where(column == wanted)
+                narrowed = True
         site = unindexed(passes.c.site) if narrowed else passes.c.site
         query = query.where(*self.at_sites(caller, site))
         if self.camera:

@@ -104,7 +104,8 @@ def _changes_of_fullness(connection: Connection, layout: Layout) -> Iterator[tup
     limited = [(site, site.capacity) for site in layout.sites.values() if site.capacity]
     if not limited:
         return
-    present, states = visits.occupancy(connection), _states(connection)
+    present = visits.occupancy(connection)
+    states = _states(connection)
     for site, capacity in limited:
         full = present.get(site.name, 0) >= capacity
         if full != (site.name in states and states[site.name].full):

@@ -56,12 +56,14 @@ def statistics_of(
     starts = midnights[:-1] if days > 1 else list(range(start, end, 4 * QUARTER_MS))
     starts = [moment for moment in starts if moment <= now()]
     intervals = [Interval(start=moment_of(moment).astimezone(zone)) for moment in starts]
-    arrivals, endings = _arrivals(connection, site, start), _endings(connection, site, start)
+    arrivals = _arrivals(connection, site, start)
+    endings = _endings(connection, site, start)
     inside = present = occupancy(connection).get(site, 0)
     # Backwards from those who are inside now, so that nothing before the period is read.
     latest = max([now() // QUARTER_MS, *arrivals, *endings])
     for quarter in sorted({latest, *arrivals, *endings, *(s // QUARTER_MS for s in starts)})[::-1]:
-        row, at_its_end = arrivals.get(quarter), inside
+        row = arrivals.get(quarter)
+        at_its_end = inside
         inside += endings.get(quarter, 0) - (row.visits if row else 0)
         if intervals and quarter * QUARTER_MS < end:
             interval = intervals[bisect_right(starts, quarter * QUARTER_MS) - 1]
@@ -94,7 +96,8 @@ def _quarter(moment: ColumnElement[int]) -> ColumnElement[int]:
 
 
 def _arrivals(connection: Connection, site: str, start: int) -> dict[int, Any]:
-    quarter, column = _quarter(passes.c.first_seen), passes.c
+    quarter = _quarter(passes.c.first_seen)
+    column = passes.c
     query = select(
         quarter,
         func.count().label("passes"),

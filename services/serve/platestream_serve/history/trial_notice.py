@@ -17,7 +17,8 @@ TAKING_SECONDS, SENDING_SECONDS, POLL_SECONDS = 10.0, 45.0, 0.2
 
 def send_trial(database: Database, caller: Caller, alert: str) -> str | None:
     """Returns what went wrong, if anything did. It is never sent later."""
-    notice, target = Notice(kind="test", reason=f"sent by {caller.name}"), f"alert {alert}"
+    notice = Notice(kind="test", reason=f"sent by {caller.name}")
+    target = f"alert {alert}"
     own = outbox.c.target == target, outbox.c.event == notice.id
     with database.writing(locks.SITE_NOTICES) as connection:
         add(connection, target, notice, once=False)

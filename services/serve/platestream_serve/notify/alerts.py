@@ -47,11 +47,13 @@ class AlertTarget:
         )
 
     def send(self, notice: Notice) -> None:
-        alert, words = self.alert, words_of(notice, self._zone_of(notice.site))
+        alert = self.alert
+        words = words_of(notice, self._zone_of(notice.site))
         picture = None
         if not alert.http or alert.http.picture:
             picture = self._picture(notice)
-        title, message = " ".join(filled(alert.title, words).split()), filled(alert.message, words)
+        title = " ".join(filled(alert.title, words).split())
+        message = filled(alert.message, words)
         if notice.report:
             message += f"\n\n{report_of(notice.report)}"
         if alert.http:
@@ -90,7 +92,8 @@ def _request(request: TemplatedRequest, words: dict[str, str], picture: Picture 
 
 
 def _mail(email: Email, title: str, message: str, picture: Picture | None) -> None:
-    letter, server = EmailMessage(), urlsplit(email.server.get_secret_value())
+    letter = EmailMessage()
+    server = urlsplit(email.server.get_secret_value())
     letter["From"], letter["To"], letter["Subject"] = email.sender, ", ".join(email.to), title
     letter["Date"] = formatdate()
     letter["Message-ID"] = make_msgid(domain=email.sender.partition("@")[2])

@@ -77,7 +77,8 @@ class GateController:
         self._done = threading.Event()
         self._sender = CommandSender(broker, relays, self._done)
         self._lanes: dict[str, WatchedLane] = {}
-        self._refreshed, self._following = 0.0, ErrorReporter("following the site")
+        self._refreshed = 0.0
+        self._following = ErrorReporter("following the site")
         self._share = LaneShare(broker, self._done)
         self._deciding: dict[str, ErrorReporter] = defaultdict(
             lambda: ErrorReporter("deciding at a gate")
@@ -136,7 +137,8 @@ class GateController:
             watched = self._lanes.setdefault(lane.camera, WatchedLane(lane))
             watched.replace(lane)
             with self._deciding[lane.camera]:
-                before, watched.outline = watched.outline, outline(watched.lane, camera.faces)
+                before = watched.outline
+                watched.outline = outline(watched.lane, camera.faces)
                 return watched if watched.outline != before else None
         return None
 
@@ -185,11 +187,9 @@ class GateController:
     def _act(self, watched: WatchedLane, candidate: GateCandidate, gate: GateTarget) -> None:
         if self._sender.has(gate, candidate.vehicle.id):
             return
-        decision, served, key = (
-            candidate.decision(gate),
-            candidate.served(gate),
-            (candidate.vehicle.id, gate.name),
-        )
+        decision = candidate.decision(gate)
+        served = candidate.served(gate)
+        key = (candidate.vehicle.id, gate.name)
         refused_already = not decision.opens and watched.refusals.get(key) == decision.reason
         text, asked = watched.asked.get(key, (None, 0.0))
         reminded = text == candidate.vehicle.text and time.monotonic() - asked < REMIND_SECONDS

@@ -41,7 +41,8 @@ class NotifyHandler:
         self._senders: dict[str, NoticeSender] = {}
         self._presence: Presence | None = None
         self._followed: Layout | None = None
-        self._changing, self._stopped = threading.Lock(), False
+        self._changing = threading.Lock()
+        self._stopped = False
         self._done = threading.Event()
 
     def __enter__(self) -> Self:

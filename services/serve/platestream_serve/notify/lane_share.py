@@ -17,7 +17,8 @@ SILENCE_MS = 1500
 
 class LaneShare:
     def __init__(self, broker: Broker, done: threading.Event) -> None:
-        self.broker, self._group = broker, WorkerGroup(broker, "gates", SILENCE_MS)
+        self.broker = broker
+        self._group = WorkerGroup(broker, "gates", SILENCE_MS)
         self._follower = KeyFollower(broker, "the lanes", done)
         self._basis: object = None
         self._keys: list[str] = []
@@ -34,7 +35,8 @@ class LaneShare:
                 if max(workers, key=lambda worker: _affinity(worker, camera)) == self._group.worker
             ]
             self._keys = [CameraKeys(self.broker, name).lane_key for name in own]
-            self.cameras, self._basis = set(own), basis
+            self.cameras = set(own)
+            self._basis = basis
         self._follower.follow(self._keys)
 
     def news(self, seconds: float) -> list[bytes]:

@@ -18,7 +18,9 @@ class Presence:
     """The connection that carries the status, the discovery and the buttons."""
 
     def __init__(self, settings: Mqtt, layout: Layout, on_press: Callable[[str], None]) -> None:
-        self.settings, self.topics, self._on_press = settings, Topics(settings), on_press
+        self.settings = settings
+        self.topics = Topics(settings)
+        self._on_press = on_press
         self._described: dict[str, str] = {}
         self._buttons: dict[str, str] = {}
         self._counts: dict[str, str] = {}
@@ -122,7 +124,8 @@ class EventTarget:
 def event_messages(database: Database, topics: Topics, notice: Notice) -> list[Publish]:
     """The crop comes first, for automations that attach it."""
     assert notice.vehicle
-    vehicle, body = notice.vehicle, notice.body()
+    vehicle = notice.vehicle
+    body = notice.body()
     facts = {
         "allowed": notice.allowed,
         "watched": notice.on_list("watch"),

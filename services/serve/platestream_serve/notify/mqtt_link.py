@@ -45,9 +45,12 @@ class Link:
         greet: Callable[[Client], None] = lambda _: None,
     ) -> None:
         """`set_up` is called before a client connects, and `greet` each time that it has."""
-        self._address, self._set_up, self._greet = urlsplit(url), set_up, greet
+        self._address = urlsplit(url)
+        self._set_up = set_up
+        self._greet = greet
         self._name = f"the MQTT broker at {self._address.hostname}"
-        self._answered, self._replacing = threading.Condition(), threading.Lock()
+        self._answered = threading.Condition()
+        self._replacing = threading.Lock()
         self._echoes: deque[tuple[Client, int | None]] = deque(maxlen=1000)
         self._first_greeting = time.monotonic() + SECONDS / 2
         self.client = self._connect()
@@ -107,7 +110,8 @@ class Link:
             self._answered.notify_all()
 
     def _connect(self) -> Client:
-        client, address = _Client(CallbackAPIVersion.VERSION2), self._address
+        client = _Client(CallbackAPIVersion.VERSION2)
+        address = self._address
         secure = address.scheme == "mqtts"
         if secure:
             client.tls_set()

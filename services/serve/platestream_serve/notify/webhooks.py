@@ -29,7 +29,8 @@ class WebhookTarget:
         return suits and (hook.only is None or notice.on_list("watch"))
 
     def send(self, notice: Notice, id: str | None = None) -> None:
-        body, sent = json.dumps(self._body(notice)).encode(), str(int(time.time()))
+        body = json.dumps(self._body(notice)).encode()
+        sent = str(int(time.time()))
         secret = self.webhook.secret.get_secret_value().encode()
         signature = hmac.digest(secret, f"{sent}.".encode() + body, "sha256").hex()
         headers = {

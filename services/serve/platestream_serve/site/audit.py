@@ -42,7 +42,8 @@ def note_look(
     database: Database, who: str, action: str, plate: str | None = None, **detail: Any
 ) -> None:
     """A search or a view. One that goes on, as on a page that keeps itself fresh, is one line."""
-    look, moment = hash(repr((database.engine.url, who, action, plate, detail))), time.monotonic()
+    look = hash(repr((database.engine.url, who, action, plate, detail)))
+    moment = time.monotonic()
     if moment - _last_looks.get(look, -SAME_LOOK_SECONDS) >= SAME_LOOK_SECONDS:
         note(database, who, action, plate, **detail)
     with _noting:

@@ -18,7 +18,8 @@ WRONG_TOKENS_A_MINUTE, WRONG_PASSWORDS_A_MINUTE = 30, 10
 
 class Authenticator:
     def __init__(self, database: Database, admin_token: str) -> None:
-        self.database, self._admin = database, digest_of(admin_token)
+        self.database = database
+        self._admin = digest_of(admin_token)
         self._setup_code = digest_of(tokens.setup_code(admin_token))
         self._token_guesses = RateLimit(WRONG_TOKENS_A_MINUTE, seconds=60)
         self._password_guesses = RateLimit(WRONG_PASSWORDS_A_MINUTE, seconds=60)

@@ -57,7 +57,8 @@ class Layouts:
     """The layout of the moment, for one process."""
 
     def __init__(self, database: Database | None, config: Config) -> None:
-        self.database, self.latest = database, Layout(config)
+        self.database = database
+        self.latest = Layout(config)
         self._revision: object = None
         self._parsed: dict[int, tuple[object, Named | None]] = {}
         self._lock = threading.Lock()
@@ -91,7 +92,9 @@ class Layouts:
 
     def _stored(self, connection: Connection) -> dict[Kind, list[Named]]:
         """A row never changes, so among thousands only the new ones are parsed."""
-        found, known, self._parsed = defaultdict(list), self._parsed, {}
+        found = defaultdict(list)
+        known = self._parsed
+        self._parsed = {}
         for row in connection.execute(select(definitions).order_by(definitions.c.name)):
             body, item = known.get(row.id, (None, None))
             if body != row.body:  # ids can come again when a backup is restored
@@ -112,7 +115,8 @@ def put(
     new: bool = False,
 ) -> Named:
     """Add or replace. A secret that is given as it was shown, masked, stays what it is."""
-    one, old = kind.removesuffix("s"), layout.of(kind).get(given["name"])
+    one = kind.removesuffix("s")
+    old = layout.of(kind).get(given["name"])
     if old and new:
         raise Conflict(f"there is a {one} called {old.name} already")
     if old:
@@ -137,7 +141,8 @@ def put(
 
 
 def remove(connection: Connection, layout: Layout, caller: Caller, kind: Kind, name: str) -> None:
-    one, old = kind.removesuffix("s"), layout.seen_by(caller, kind).get(name)
+    one = kind.removesuffix("s")
+    old = layout.seen_by(caller, kind).get(name)
     if old is None:
         raise NotFound(one)
     caller.must_own(layout.sites_of(old))

@@ -43,7 +43,8 @@ class Pipeline(Status):
 class Monitor:
     def __init__(self, broker: Broker, database: Database, layouts: Layouts) -> None:
         self._broker, self._database, self._layouts = broker, database, layouts
-        self._thread, self._lock = ThreadPoolExecutor(1), threading.Lock()
+        self._thread = ThreadPoolExecutor(1)
+        self._lock = threading.Lock()
         self._latest: Future[Pipeline] | None = None
         self._asked = self._faults_due = 0.0
         self._faults: list[str] = []

@@ -23,7 +23,8 @@ class Outages:
         self._failing_since: dict[str, float] = {}
 
     def look(self, layout: Layout, health: list[CameraHealth]) -> None:
-        now, reports = time.monotonic(), {report.name: report for report in health}
+        now = time.monotonic()
+        reports = {report.name: report for report in health}
         failing = [name for name in layout.cameras if not (name in reports and reports[name].up)]
         self._failing_since = {name: self._failing_since.get(name, now) for name in failing}
         with self.database.reading() as connection:

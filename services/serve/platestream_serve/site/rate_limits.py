@@ -18,7 +18,8 @@ class RateLimit:
     """So many times in so many seconds, for each key. Each server counts by itself."""
 
     def __init__(self, times: int, seconds: int) -> None:
-        self._limit, self._storage = RateLimitItemPerSecond(times, seconds), MemoryStorage()
+        self._limit = RateLimitItemPerSecond(times, seconds)
+        self._storage = MemoryStorage()
         self._limiter = FixedWindowRateLimiter(self._storage)
 
     @classmethod

@@ -97,7 +97,8 @@ class StoreHandler:
     def _record(
         self, messages: Sequence[PassEvent | GateReport], connection: Connection
     ) -> list[Notice | None]:
-        layout, room = self.layouts.current(connection), self._has_room(connection)
+        layout = self.layouts.current(connection)
+        room = self._has_room(connection)
         notices = [
             record_report(connection, layout, message)
             if isinstance(message, GateReport)

@@ -17,7 +17,9 @@ class UpkeepLease:
     """It only saves work: every such job is safe to do twice at once."""
 
     def __init__(self, broker: Broker, done: threading.Event) -> None:
-        self.broker, self._done, self._worker = broker, done, worker_name()
+        self.broker = broker
+        self._done = done
+        self._worker = worker_name()
         self._ours = threading.Event()
 
     def begin(self) -> None:
