@@ -1,5 +1,6 @@
 # ONNX Runtime has no build for a later Python yet.
 PYTHON ?= python$(shell cat .python-version)
+HOME_ASSISTANT ?= 2026.12.4
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The tests start hundreds of processes, which would each compile the source again.
@@ -36,7 +37,7 @@ check-home-assistant: .venv/dev build/home-assistant/installed
 
 build/home-assistant/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet homeassistant
+	$(@D)/bin/pip install --quiet homeassistant==$(HOME_ASSISTANT)
 	$(@D)/bin/python tests/long/home_assistant_needs.py > $(@D)/needs.txt
 	$(@D)/bin/pip install --quiet --requirement $(@D)/needs.txt \
 		--constraint $(@D)/lib/*/site-packages/homeassistant/package_constraints.txt

@@ -30,6 +30,7 @@ from tests.support.basics import (
     SAMPLES,
     Process,
     free_port,
+    ip,
     program,
     rows,
     run,
@@ -291,43 +292,22 @@ def test_a_worker_imports_only_what_its_stage_needs(redis, tmp_path, monkeypatch
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 def test_workers_in_separate_networks_survive_a_partition(tmp_path):
-    ip, name = partial(run, command=[program("ip")]), f"ps{os.getpid()}"
+    name = f"ps{os.getpid()}"
     if subprocess.run([program("ip"), "netns", "add", f"{name}s"], check=False).returncode:
         pytest.skip("this machine allows no network namespaces")
     with ExitStack() as stack:
-        stack.callback(ip, "netns", "delete", f"{name}s")
+        stack.callback(ip, f"netns delete {name}s")
         inside = {side: [program("ip"), "netns", "exec", name + side] for side in "sab"}
         for net, side in enumerate("ab"):
-            ip("netns", "add", name + side)
-            stack.callback(ip, "netns", "delete", name + side)
-            ip(
-                "-n",
-                f"{name}s",
-                "link",
-                "add",
-                "name",
-                side,
-                "type",
-                "veth",
-                "peer",
-                "name",
-                "s",
-                "netns",
-                name + side,
-            )
+            ip(f"netns add {name}{side}")
+            stack.callback(ip, f"netns delete {name}{side}")
+            ip(f"-n {name}s link add name {side} type veth peer name s netns {name}{side}")
             for space, link, host in (("s", side, 1), (side, "s", 2)):
-                ip("-n", name + space, "address", "add", f"10.9.{net}.{host}/24", "dev", link)
-                ip("-n", name + space, "link", "set", "dev", link, "up")
+                ip(f"-n {name}{space} address add 10.9.{net}.{host}/24 dev {link}")
+                ip(f"-n {name}{space} link set dev {link} up")
         socket = f"{stack.enter_context(tempfile.TemporaryDirectory())}/redis"
-        server = [
-            program("redis-server"),
-            "--protected-mode",
-            "no",
-            "--save",
-            "",
-            "--unixsocket",
-            socket,
-        ]
+        server = [program("redis-server"), "--protected-mode", "no", "--save", ""]
+        server += ["--unixsocket", socket]
         stack.enter_context(Process([*inside["s"], *server], tmp_path / "redis.log"))
         for net, side in enumerate("ab"):
             stack.enter_context(
@@ -337,8 +317,8 @@ def test_workers_in_separate_networks_survive_a_partition(tmp_path):
         for result in Submission(Mailbox(broker)).run([partial(capture, DAY, Options())] * 200):
             texts.append(result.plates[0].text)
             if len(texts) == 20:
-                ip("-n", f"{name}s", "link", "set", "dev", "a", "down")
+                ip(f"-n {name}s link set dev a down")
         assert texts == ["B99BNX"] * 200
         until(lambda: broker.roster().serving("locate") == 1)
-        ip("-n", f"{name}s", "link", "set", "dev", "a", "up")
+        ip(f"-n {name}s link set dev a up")
         until(lambda: broker.roster().serving("locate") == 2)

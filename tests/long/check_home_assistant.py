@@ -45,9 +45,12 @@ class HomeAssistant(Process):
         self.api.headers["Authorization"] = f"Bearer {token}"
         self.await_running()
         flow = self.post("/api/config/config_entries/flow", {"handler": "mqtt"})
+        step = f"/api/config/config_entries/flow/{flow['flow_id']}"
+        if flow["type"] == "menu":  # from 2027.1 on
+            self.post(step, {"next_step_id": "broker"})
         plain = {"set_client_cert": False, "set_ca_cert": "off", "transport": "tcp"}
         broker = {"broker": "127.0.0.1", "port": self._mqtt_port, "other_settings": plain}
-        done = self.post(f"/api/config/config_entries/flow/{flow['flow_id']}", broker)
+        done = self.post(step, broker)
         assert done["type"] == "create_entry", done
 
     def await_running(self):

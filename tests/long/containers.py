@@ -21,9 +21,7 @@ _numbers = count(2)
 
 
 def buildah(*words):
-    """Without `run`'s time limit, which a build may exceed."""
-    done = subprocess.run([program("buildah"), *words], stdout=subprocess.PIPE, check=True)
-    return done.stdout.decode().strip()
+    return run(*words, command=[program("buildah")], timeout=None).stdout.strip()
 
 
 class Image(NamedTuple):

@@ -3,14 +3,10 @@
 import os
 from contextlib import contextmanager
 
-from tests.support.basics import program, run
+from tests.support.basics import ip
 
 BRIDGE, SUBNET = "site", "192.0.2"
 HOST = f"{SUBNET}.1"
-
-
-def ip(words):
-    run(*words.split(), command=[program("ip")])
 
 
 @contextmanager

@@ -104,12 +104,17 @@ class Process:
         self.stop()
 
 
-def run(*words, status=0, command=COMMAND, **more):
-    done = subprocess.run([*command, *map(str, words)], capture_output=True, timeout=600, **more)
+def run(*words, status=0, command=COMMAND, timeout=600, **more):
+    line = [*command, *map(str, words)]
+    done = subprocess.run(line, capture_output=True, timeout=timeout, **more)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
     assert done.returncode == status, done.stderr + done.stdout
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def ip(words):
+    run(*words.split(), command=[program("ip")])
 
 
 def rows(done):

@@ -70,12 +70,16 @@ class Faults:
 
     def fail_over(self):
         master = self.master
-        (replica,) = [server for server in self.servers if server is not master]
+        replicas = [server.client for server in self.servers if server is not master]
         until(
-            lambda: replica.client.info().get("master_link_status") == "up", tolerating=[RedisError]
+            lambda: all(replica.info().get("master_link_status") == "up" for replica in replicas),
+            tolerating=[RedisError],
         )
         master.kill()
-        until(lambda: replica.client.info()["role"] == "master", tolerating=[RedisError])
+        until(
+            lambda: any(replica.info()["role"] == "master" for replica in replicas),
+            tolerating=[RedisError],
+        )
         master.start()
 
 
@@ -136,12 +140,7 @@ def chaos(folder, photos, faults, seed, *, sentinel=False):
         if leftovers(broker):
             with workers(url, folder, "all"), suppress(AssertionError):
                 until(lambda: _only_the_living(broker, 1), 40, [RedisError])
-        left = leftovers(broker)
-        if sentinel:
-            # An old master that restarts takes writes until Sentinel demotes it. A submission that
-            # ends there leaves its first results on the new master, where they expire.
-            left = [k for k in left if not k.endswith(":results") or broker.redis.ttl(k) == -1]
-        report["leftovers"] = len(left)
+        report["leftovers"] = len(leftovers(broker))
     return report
 
 

@@ -49,13 +49,19 @@ class RedisServer(Process):
 
 @contextmanager
 def sentinels(folder, kind="redis"):
-    """A master, a replica and three sentinels. Yields the address and the two servers."""
+    """A master, two replicas and three sentinels, as the manual advises.
+
+    Yields the address and the three servers.
+    """
     with ExitStack() as stack:
-        master = stack.enter_context(RedisServer(folder, kind=kind))
-        replica = stack.enter_context(
-            RedisServer(folder, f"replicaof 127.0.0.1 {master.port}", kind=kind)
-        )
-        until(lambda: replica.client.info()["master_link_status"] == "up")
+
+        def server(*settings):
+            own = RedisServer(folder, "min-replicas-to-write 1", *settings, kind=kind)
+            return stack.enter_context(own)
+
+        master = server()
+        replicas = [server(f"replicaof 127.0.0.1 {master.port}") for _ in range(2)]
+        until(lambda: master.client.info()["min_slaves_good_slaves"] == 2)
         settings = (
             f"sentinel monitor main 127.0.0.1 {master.port} 2",
             "sentinel down-after-milliseconds main 1000",
@@ -71,7 +77,7 @@ def sentinels(folder, kind="redis"):
             )
         )
         hosts = ",".join(f"127.0.0.1:{guard.port}" for guard in guards)
-        yield f"redis+sentinel://{hosts}/main", [master, replica]
+        yield f"redis+sentinel://{hosts}/main", [master, *replicas]
 
 
 def _shard(folder, kind):
