@@ -9,7 +9,7 @@ secretGenerator:
     files: [site.yaml]
 
 images:
-  - {name: platestream, newTag: 0.1.0}
+  - {name: platestream, newTag: 0.2.0}
 
 patches:
   - {path: patches/worker.yaml, target: {kind: Deployment}}

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import tomllib
 
 from platestream_shared.stages import MODEL_FILES
 from tests.support.basics import DAY, DAY_PLATE, PLATES, ROOT, run
@@ -22,6 +23,9 @@ def test_the_image_s_install_steps_give_a_program_that_works_outside_the_checkou
     installed = {"command": [target / "bin" / "platestream"], "cwd": tmp_path}
     assert DAY_PLATE in run("read", DAY, "--annotate", "drawn", **installed).stdout
     assert run("explain", DAY, **installed).stdout == "day.html\n"
+    release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run("--version", **installed).stdout == f"platestream {release}\n"
+    assert f"newTag: {release}}}" in (ROOT / "k8s" / "kustomization.yaml").read_text()
     assert "up to date" in run("migrate", **installed).stdout
     (packages,) = target.glob("lib/*/site-packages")
     assert not any((packages / name).exists() for name in ("shared", "services", "torch"))

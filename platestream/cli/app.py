@@ -1,6 +1,7 @@
 """The `platestream` command. Commands import what they need when they run, to start quickly."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -28,6 +29,23 @@ for module in (photos, watch, blurring, cameras, operating, streams, serving, le
 app.add_typer(learning.dataset, name="dataset")
 app.add_typer(tree.app, name="tree")
 app.add_typer(streams.dead_letters, name="dead-letters")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"platestream {version('platestream')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_flags(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the release.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
