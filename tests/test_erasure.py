@@ -157,7 +157,7 @@ def test_copies_that_sqlite_left_when_it_moved_rows_go_too(sqlite, broker):
 
     def content():
         # Another process reads it, as closing the file here would release SQLite's locks.
-        assert sqlite.wipe_journal()
+        until(sqlite.wipe_journal)
         return subprocess.check_output(["cat", sqlite.file])
 
     def still_there(texts):

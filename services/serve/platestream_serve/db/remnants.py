@@ -31,7 +31,8 @@ def remove(database: Database, secrets: Collection[bytes]) -> None:
     def attempt() -> None:
         if database.wipe_journal():
             _rebuild_trees_with(database, secrets)
-            done.set()
+            if database.wipe_journal():  # only now are the rebuilt pages in the file
+                done.set()
 
     attempt()
     if not done.is_set():
@@ -51,7 +52,6 @@ def _rebuild_trees_with(database: Database, secrets: Collection[bytes]) -> None:
         unused = b"\0".join(_unused_parts(file, page_size, root))
         if any(secret in unused for secret in secrets):
             _rebuild(database, kind, name)
-            database.wipe_journal()
 
 
 @cache
