@@ -152,7 +152,7 @@ def test_a_new_notice_goes_before_repeats_and_one_that_was_given_up_can_be_sent_
         failing.clear()
         notify.queue(store(database, event("NEW1")))
         until(lambda: received.get("hook"))
-        assert given_up() == ["it answers 404"]
+        assert given_up() == ["it answers 404; check the path in its address"]
         with database.writing() as connection:
             assert outbox.settle_given_up(connection, "webhook hook", retry=True) == 1
         until(lambda: len(received["hook"]) == 2)

@@ -133,7 +133,8 @@ def test_a_reply_that_trickles_is_cut_off_and_a_dead_port_may_be_tried_again():
         Relays(None).pulse(Gate(name="a", http={"url": url, "timeout": 1}))
     with pytest.raises(NotDelivered) as failure:
         Relays(None).pulse(Gate(name="a", http={"url": f"http://u:s3cret@127.0.0.1:{free_port()}"}))
-    assert (type(failure.value), str(failure.value)) == (NotDelivered, "it cannot be reached")
+    assert type(failure.value) is NotDelivered
+    assert str(failure.value) == "it cannot be reached; check its address, and that it is on"
 
 
 def outcomes(database):

@@ -14,5 +14,6 @@ class Unanswered(NotDelivered):
 
 
 def not_connected(error: Exception) -> NotDelivered:
-    distrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-    return NotDelivered("its certificate is not trusted" if distrusted else "it cannot be reached")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return NotDelivered("its certificate is not trusted")
+    return NotDelivered("it cannot be reached; check its address, and that it is on")

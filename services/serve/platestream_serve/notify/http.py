@@ -17,6 +17,11 @@ from platestream_shared.definitions import Request
 
 MAX_REPLY_BYTES = 4096
 PASSING = (408, 425, 429)
+ADVICE = {
+    401: "; check its user name and password, and whether it wants a digest login",
+    403: "; check what its user may do",
+    404: "; check the path in its address",
+}
 CONNECTING_SHARE = 0.6
 """Of the deadline. A request that could not connect can safely be sent again."""
 
@@ -76,7 +81,8 @@ async def _exchange(request: Request, parts: dict[str, Any], read_reply: bool) -
     ):
         if not reply.is_success:
             passing = reply.is_server_error or reply.status_code in PASSING
-            raise (NotDelivered if passing else Refused)(f"it answers {reply.status_code}")
+            words = f"it answers {reply.status_code}{ADVICE.get(reply.status_code, '')}"
+            raise NotDelivered(words) if passing else Refused(words)
         body = b""
         if read_reply:
             async for chunk in reply.aiter_raw():

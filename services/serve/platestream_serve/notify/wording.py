@@ -49,7 +49,7 @@ def words_of(notice: Notice, zone: tzinfo | None) -> dict[str, str]:
     }
     summary = _SUMMARIES.get(notice.event, "$plate at $camera")
     summary = summary if vehicle else summary.replace("for $plate", "$reason")
-    summary += ", on $lists" if words["lists"] else ""
+    summary += ", on $lists" if words["lists"] and notice.event != "relay_failed" else ""
     summary += "; it may be $nearest" if words["nearest"] else ""
     return words | {"summary": filled(summary, words)}
 
