@@ -145,6 +145,7 @@ def test_the_order_of_a_date_is_never_guessed_even_from_its_neighbours():
 @pytest.mark.parametrize(
     ("data", "schedule"),
     [
+        ("plate,Hours\nA11,Mon-Fri 08:00-18:00", "Mon-Fri 08:00-18:00"),
         ("plate,Days,Hours\nA11,Mon-Fri,8:00 AM - 6:00 PM", "Mon-Fri 08:00 - 18:00"),
         ("plate,schedule\nA11,Mon to Fri 8am-12pm", "Mon-Fri 08:00-12:00"),
         (
@@ -156,7 +157,7 @@ def test_the_order_of_a_date_is_never_guessed_even_from_its_neighbours():
             "08:00-18:00",
         ),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_days_and_hours(data, schedule):
     assert read(data) == [("A11", schedule)]

@@ -226,6 +226,8 @@ def _schedule(cells: dict[str, str]) -> str:
     parts = _SCHEDULE_PARTS & cells.keys()
     if parts <= {"schedule"}:
         return cells.get("schedule", "")
+    if parts == {"hours"} and cells["hours"][:1].isalpha():  # it names its days itself
+        return cells["hours"]
     ends = parts & {"hours_from", "hours_until"}
     if "schedule" in parts or (ends and "hours" in parts):
         raise ValueError(f"{' and '.join(sorted(parts))} cannot all be filled in one row")
