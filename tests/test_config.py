@@ -10,6 +10,8 @@ GATE = "cameras:\n  - name: gate\n    source: rtsp://admin:s3cret@camera/\n"
     ("text", "message"),
     [
         (GATE + "    rte: 5\n", ":4: cameras.0.rte: unknown key"),
+        (GATE + "zones: []\n", ":4: zones: unknown key; if it is a camera's, indent it"),
+        (GATE + "      role: entry\n", ":4: mapping values are not allowed here; check that the"),
         (GATE + "    rate: fast\n", ":4: cameras.0.rate: "),
         (GATE + "    zones: [[[0, 0], [2, 0], [1, 1]]]\n", ":4: cameras.0.zones.0.1.0: "),
         (GATE + "    source: s3cret\n", ":4: source is set twice"),
@@ -21,7 +23,7 @@ GATE = "cameras:\n  - name: gate\n    source: rtsp://admin:s3cret@camera/\n"
         ("a: &a [*a]", "levels"),
         ("#" * 4_000_001, "limit"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_mistake_is_refused_with_its_place_and_without_secrets(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 
-import yaml
 from playwright.sync_api import expect
 
 from tests.support.basics import COMMAND, Process, free_port, run, until
@@ -34,7 +33,7 @@ def drawn_zone(page):
     page.get_by_role("button", name="Add a zone").click()
     expect(page.get_by_role("button", name="Save")).to_have_count(0)
     look(page, "camera-of-the-file")
-    return yaml.safe_load(page.locator("#for-the-file").inner_text())
+    return page.locator("#for-the-file").inner_text()
 
 
 def test_an_installer_gets_from_a_camera_to_an_opening_barrier(tmp_path):
@@ -51,9 +50,7 @@ def test_an_installer_gets_from_a_camera_to_an_opening_barrier(tmp_path):
         with start(tmp_path, port, "first.log"):
             make_the_first_admin(page, (tmp_path / "platestream-data" / "token").read_text())
             outlines = drawn_zone(page)
-        site = yaml.safe_load(site_file.read_text())
-        site["cameras"][0] |= outlines
-        site_file.write_text(yaml.safe_dump(site))
+        site_file.write_text(f"{site_file.read_text()}{outlines}\n    role: entry\n")
 
         with start(tmp_path, port, "second.log"):
             page.goto("/gates")

@@ -11,6 +11,13 @@ from platestream.operating.archive import PLACES
 HEADING = "# platestream's site file. Keep it private: it may hold passwords.\n"
 
 
+class _IndentingDumper(yaml.SafeDumper):
+    """Indents a list as the manual and the console do, so that their lines can be pasted in."""
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
 def new_site_file(camera: Mapping[str, str], region: str | None, timezone: str) -> str:
     settings = {
         "region": region,
@@ -20,7 +27,9 @@ def new_site_file(camera: Mapping[str, str], region: str | None, timezone: str) 
         "cameras": [dict(camera)],
     }
     given = {name: value for name, value in settings.items() if value}
-    return HEADING + yaml.safe_dump(given, allow_unicode=True, sort_keys=False, width=10_000)
+    return HEADING + yaml.dump(
+        given, Dumper=_IndentingDumper, allow_unicode=True, sort_keys=False, width=10_000
+    )
 
 
 def text_of(content: bytes) -> str:

@@ -102,7 +102,10 @@ def load_config(path: Path) -> Config:
 def _without_text(error: yaml.MarkedYAMLError) -> str:
     """PyYAML quotes what it has stumbled over, which may be a password."""
     problem = _QUOTED.sub("", error.problem or "").strip(" ,:")
-    return f"{problem}; put a value in quotes if it holds any of * & ! % @ # : [ {{"
+    return (
+        f"{problem}; check that the line is indented like those that it belongs with, "
+        "and put a value in quotes if it holds any of * & ! % @ # : [ {"
+    )
 
 
 def _plain(node: Any, place: tuple[str | int, ...], lines: dict[Any, int], path: Path) -> object:
@@ -135,9 +138,9 @@ def _plain(node: Any, place: tuple[str | int, ...], lines: dict[Any, int], path:
 def _problem(path: Path, error: Any, lines: dict[tuple[str | int, ...], int]) -> str:
     place = error["loc"]
     line = next((lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines), 1)
-    reason = (
-        "unknown key"
-        if error["type"] == "extra_forbidden"
-        else error["msg"].removeprefix("Value error, ")
-    )
+    reason = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        reason = "unknown key"
+        if len(place) == 1 and place[0] in Camera.model_fields:
+            reason += "; if it is a camera's, indent it like that camera's source"
     return ": ".join(filter(None, [f"{path}:{line}", ".".join(map(str, place)), reason]))

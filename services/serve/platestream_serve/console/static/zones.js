@@ -52,7 +52,7 @@ function draw() {
   handles.replaceChildren();
   for (const kind in outlines) outlines[kind].forEach((outline, number) => drawOutline(kind, outline, number));
   const lines = Object.keys(outlines).map((kind) => `${kind}: ${JSON.stringify(outlines[kind]).replaceAll(",", ", ")}`);
-  if (forTheFile) forTheFile.textContent = lines.join("\n");
+  if (forTheFile) forTheFile.textContent = lines.map((line) => `    ${line}`).join("\n");
 }
 
 function choose(corner, element) {
