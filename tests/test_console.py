@@ -180,7 +180,7 @@ def test_a_gate_and_an_alert_are_added_and_tested(site):
         subjects = lambda: {letter["Subject"][:12] for letter in inbox.letters}  # noqa: E731
         until(lambda: subjects() == {"A test of pl", "Daily report"})
     press(page, "Send a test of office")
-    says(page, "The test was not delivered: it cannot be reached.")
+    says(page, "The test was not delivered: it cannot be reached; check")
     look(page, "alerts")
 
 
@@ -219,7 +219,7 @@ def test_the_guard_picks_a_near_match_and_admits_a_visitor(site, guard):
         expect(guard.locator(".lane")).to_contain_text(re.compile(f"{visitor}.*stays shut", re.S))
         press(guard, "Admit for today")
         says(guard, "until midnight, and barrier has opened")
-        expect(guard.locator(".lane")).to_contain_text("barrier opened, by hand of Guard")
+        expect(guard.locator(".lane")).to_contain_text("barrier opened by hand (Guard)")
     assert calls(site) == before + 2
     time.sleep(8)  # for so long the gate takes a plate for the vehicle that it has just let in
     with waiting(site, visitor):
@@ -233,6 +233,7 @@ def test_alarms_show_on_every_page_until_they_are_acknowledged(site, guard):
     go(page, "Lists")
     arrive(site, "KE555XY", camera="north")
     expect(page.locator("#banner")).to_contain_text(f"KE555XY at north, on Wanted ({MARKUP})")
+    lists_page = page.url
     site.failing["north"] = 500
     press(guard, "Open barrier")
     says(guard, "The relay has failed")
@@ -242,7 +243,9 @@ def test_alarms_show_on_every_page_until_they_are_acknowledged(site, guard):
     expect(guard.locator(".lane .picture").first.locator("img")).to_have_count(0)
     look(guard, "lanes-alarmed")
     site.lane.on_air = True
-    press(guard, "Acknowledge")
+    expect(page.locator(".alarm:visible")).to_have_count(3)
+    press(page, "Acknowledge")  # it has come since the page was loaded
+    assert page.url == lists_page
     go(guard, "Alarms")
     look(guard, "alarms")
     press(guard, "Acknowledge these 2")
@@ -299,11 +302,17 @@ def test_the_manager_keeps_a_list(manager):
     go(page, "Lists")
     fill(page, Name="Staff")
     press(page, "Create")
-    fill(page, Plate="ZA 123 AB", Name_or_note=MARKUP, Last_day="2020-12-31", Hours="sometimes")
+    fill(
+        page,
+        Plate="ZA 123 AB",
+        Name_or_note=MARKUP,
+        Last_day="2020-12-31",
+        Days_and_hours="sometimes",
+    )
     press(page, "Add")
     expect(page.get_by_role("alert").last).to_contain_text("Schedule")
     expect(page.get_by_label("Name or note")).to_have_value(MARKUP)
-    fill(page, Hours="")
+    fill(page, Days_and_hours="")
     press(page, "Add")
     says(page, "ZA 123 AB is added.")
     expect(page.get_by_label("Plate", exact=True)).to_be_focused()

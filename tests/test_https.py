@@ -128,7 +128,7 @@ def test_doctor_checks_the_certificate_and_asks_the_running_system(site):
     until(lambda: camera_health(Broker(site.redis))[0].problem)
     found = run("doctor", "--data-dir", "data", cwd=site.folder).stdout
     assert "valid until" in found and "this machine agrees with Redis" in found
-    assert re.search("WARN +camera ftp .* set the camera's clock", found)
+    assert re.search("WARN +workers +Camera ftp: .* set the camera's clock", found)
 
 
 def test_a_reload_takes_on_a_renewed_certificate_and_not_a_broken_one(site):

@@ -20,6 +20,7 @@ from platestream_shared.streams.broker import Broker
 from tests.support.basics import COMMAND, DAY, Process, program, run, until
 from tests.support.pipeline import event
 from tests.support.servers import certificate, http_server
+from tests.test_erasure import report_on
 from tests.test_store import store
 
 PASSWORD = "p@ss: #/?%41"
@@ -78,7 +79,8 @@ def test_init_says_what_is_wrong_and_asks_until_it_has_a_picture(tmp_path):
         ]
         assert PASSWORD not in at_a_terminal(tmp_path, [*COMMAND, "init"], dialogue)
         found = run("doctor", cwd=tmp_path).stdout
-    assert "ok  camera entrance" in found and "WARN" not in found
+    assert re.search("ok +camera entrance", found)
+    assert re.findall(r"WARN +(\w+) +(\w+ is running)?", found) == [("workers", "none is running")]
     config = load_config(file := tmp_path / "site.yaml")
     assert (config.region, str(config.timezone)) == ("no", "Europe/Oslo")
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
@@ -126,7 +128,9 @@ def test_doctor_tells_of_zones_small_plates_the_time_zone_and_clocks(tmp_path, r
         cameras: [{{name: gate, source: .}}]
         gates: [{{name: bar, cameras: [gate], http: {{url: "http://127.0.0.1:1"}}}}]
     """)
-    store(Database.at(url, tmp_path), event("SMALL1"), config=load_config(tmp_path / "site.yaml"))
+    database, passing = Database.at(url, tmp_path), event("SMALL1")
+    failure = report_on(passing, "relay failed")
+    store(database, passing, failure, config=load_config(tmp_path / "site.yaml"))
     with Process([*AN_HOUR_BEHIND, "worker", "refine", "--redis", redis.url], tmp_path / "log"):
         until(Broker(redis.url).problems)
         found = run("doctor", command=AN_HOUR_BEHIND, cwd=tmp_path, env=IN_UTC, status=1).stdout
@@ -137,5 +141,18 @@ def test_doctor_tells_of_zones_small_plates_the_time_zone_and_clocks(tmp_path, r
         "WARN time zone there is none for 'main'",
         "FIX clocks this machine's is 3600 s behind Redis's and 3600 s behind PostgreSQL's",
         "FIX Redis the clock of",
+        "FIX gates gate 'bar' failed the last time it was to open",
+        "WARN workers A part of the system has stopped (track, store, notify)",
     ]:
         assert any(line.startswith(start) for line in lines), found
+
+
+def test_commands_find_the_site_s_data_from_its_folder_and_from_elsewhere(tmp_path):
+    (site := tmp_path / "site").mkdir()
+    (site / "site.yaml").write_text("data_dir: big-disk")
+    run("migrate", cwd=site)
+    assert sorted(path.name for path in site.iterdir()) == ["big-disk", "site.yaml"]
+    (site / "site.yaml").write_text("")
+    (site / "big-disk").rename(site / "platestream-data")
+    run("backup", "site.zip", "--config", "site/site.yaml", cwd=tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["site", "site.zip"]

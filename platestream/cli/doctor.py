@@ -20,16 +20,19 @@ from platestream_capture.pictures import CameraDown
 from platestream_serve.access.faults import faults_of
 from platestream_serve.api.certificates import certificate_of
 from platestream_serve.db.database import Database
+from platestream_serve.history.alarms import failing_gates
 from platestream_serve.history.camera_quality import quality_of
 from platestream_serve.site.definitions import Layouts
 from platestream_serve.site.layout import Layout
+from platestream_serve.site.problems import running_problems
 from platestream_shared import clocks
+from platestream_shared.counting import counted
 from platestream_shared.definitions import Camera
 from platestream_shared.errors import PlatestreamError, SetupError
 from platestream_shared.settings import Settings
 from platestream_shared.streams.broker import Broker
-from platestream_shared.streams.cameras import camera_health
 from platestream_shared.streams.connection import OUTAGES
+from platestream_shared.streams.status import status_of
 
 CHECKS_AT_ONCE = 32
 RENEWAL_TIME = timedelta(days=14)
@@ -52,14 +55,11 @@ class Finding:
 
 def examine(context: typer.Context) -> list[Finding]:
     settings = flags.settings_of(context)
-    redis_url = None
     layout = Layout(options.config_of(context))
-    database = None
-    problems = {}
+    redis_url = database = None
     if settings.redis_url or is_running(settings.data_dir):
-        with suppress(PlatestreamError, *OUTAGES):  # the checks below say what is wrong
+        with suppress(PlatestreamError):  # the checks below say what is wrong
             redis_url = settings.redis_url or address_in(settings.data_dir)
-            problems = camera_problems(redis_url)
     with suppress(PlatestreamError):
         layouts = options.layouts_of(context)
         layout = layouts.current()
@@ -67,12 +67,14 @@ def examine(context: typer.Context) -> list[Finding]:
 
     def check_configuration() -> str:
         options.options_of(context)
-        return f"{context.params['config'] or 'no file is given'}: {len(layout.cameras)} cameras"
+        file = context.params["config"] or "no file is given"
+        return f"{file}: {counted(len(layout.cameras), 'camera')}"
 
     checks: dict[str, Callable[[], str]] = {
         "configuration": check_configuration,
         "models": partial(check_models, partial(options.reader_of, context)),
         "Redis": partial(check_redis, redis_url),
+        "workers": partial(check_workers, redis_url, layout),
         "database": partial(check_database, partial(options.database_of, context)),
         "clocks": partial(check_clocks, redis_url, database),
         "time zone": partial(check_time_zones, layout),
@@ -82,7 +84,7 @@ def examine(context: typer.Context) -> list[Finding]:
     if settings.tls_certificate or settings.tls_key:
         checks["certificate"] = partial(check_certificate, settings)
     for name, camera in layout.cameras.items():
-        checks[f"camera {name}"] = partial(check_camera, camera, database, problems.get(name))
+        checks[f"camera {name}"] = partial(check_camera, camera, database)
     with ThreadPoolExecutor(CHECKS_AT_ONCE) as pool:
         return list(pool.map(checked, checks, checks.values()))
 
@@ -128,6 +130,14 @@ def check_redis(url: str | None) -> str:
     return "it answers, keeps an append-only file or a replica, and evicts nothing"
 
 
+def check_workers(redis_url: str | None, layout: Layout) -> str:
+    if not redis_url:
+        raise Advice("none is running, so no plate is read and no gate opens: start `up`")
+    if problems := running_problems(status_of(Broker(redis_url)), list(layout.cameras)):
+        raise Advice(" ".join(problems))
+    return "they keep up, and read every camera"
+
+
 def check_database(open_database: Callable[[], Database]) -> str:
     database = open_database()
     with database.reading() as connection:
@@ -144,9 +154,15 @@ def check_gates(open_layouts: Callable[[], Layouts]) -> str:
     assert layouts.database
     with layouts.database.reading() as connection:
         problems = faults_of(connection, layout := layouts.current(connection))
+        problems += [
+            f"gate {name!r} failed the last time it was to open: {reason}. Then test it"
+            for name, reason in failing_gates(connection).items()
+            if name in layout.gates
+        ]
     if problems:
         raise SetupError("; ".join(problems))
-    return f"{len(layout.gates)} gates and {len(layout.alerts)} alerts have all that they name"
+    gates, alerts = counted(len(layout.gates), "gate"), counted(len(layout.alerts), "alert")
+    return f"{gates} and {alerts}: nothing that they name is missing, and no relay is failing"
 
 
 def check_zones(layout: Layout) -> str:
@@ -202,22 +218,15 @@ def check_certificate(settings: Settings) -> str:
     return f"it is valid until {expiry:%Y-%m-%d}"
 
 
-def camera_problems(redis_url: str) -> dict[str, str]:
-    """What only the running system knows, such as that a camera dates its uploads wrongly."""
-    return {c.name: c.problem for c in camera_health(Broker(redis_url)) if c.up and c.problem}
-
-
-def check_camera(camera: Camera, database: Database | None, problem: str | None) -> str:
+def check_camera(camera: Camera, database: Database | None) -> str:
     words = try_camera(camera)
-    advice = [f"{problem}."] if problem else []
     if database:
         with database.reading() as connection:
             quality = quality_of(connection, camera)
-        advice += quality.advice
+        if quality.advice:
+            raise Advice(" ".join(quality.advice))
         if quality.passes:
             words += f"; plates are {quality.plate_width} pixels wide"
         else:
             words += "; no vehicle has passed yet"
-    if advice:
-        raise Advice(" ".join(advice))
     return words

@@ -36,8 +36,7 @@ def takes(
     """
     flags = [_flag(name, required=name in required) for name in dict.fromkeys(names)]
     if site_file:
-        found = "data_dir" in names and USUAL_SITE_FILE.is_file()
-        flags.append(_site_file_flag(USUAL_SITE_FILE if found else None))
+        flags.append(_site_file_flag(acts_on_a_site="data_dir" in names))
 
     def decorate(command: Command) -> Command:
         own = inspect.signature(command).parameters
@@ -81,10 +80,12 @@ def _flag(name: str, *, required: bool) -> inspect.Parameter:
     )
 
 
-def _site_file_flag(default: Path | None) -> inspect.Parameter:
+def _site_file_flag(*, acts_on_a_site: bool) -> inspect.Parameter:
+    default = USUAL_SITE_FILE if acts_on_a_site and USUAL_SITE_FILE.is_file() else None
     option = typer.Option(
         "--config",
-        help="The site file, in YAML.",
+        help="The site file" + (", if not this folder's site.yaml." if acts_on_a_site else "."),
+        show_default=False,
         envvar=variable_of("config"),
         is_eager=True,  # it gives the other flags their defaults
         callback=_load_site_file,
@@ -102,5 +103,12 @@ def _load_site_file(context: typer.Context, path: Path | None) -> Path | None:
         from platestream_shared.config import load_config
 
         context.meta["config"] = config = load_config(path)
-        context.default_map = config.as_flags()
+        context.default_map = {"data_dir": _usual_data_dir(path)} | config.as_flags()
     return path
+
+
+def _usual_data_dir(site_file: Path) -> Path:
+    """In the current folder, unless only the site file's folder has one."""
+    here = Settings().data_dir
+    beside_the_file = site_file.parent / here
+    return beside_the_file if beside_the_file.is_dir() and not here.is_dir() else here

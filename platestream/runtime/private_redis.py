@@ -36,7 +36,8 @@ def address_in(data_dir: Path) -> str:
         return (data_dir / ADDRESS_FILE).read_text()
     except OSError:
         raise SetupError(
-            f"give --redis, or the --data-dir of a running `up` (none runs on {data_dir})"
+            f"no `up` runs on {data_dir}: start it, run this in the site's folder, "
+            "or give --config, --data-dir or --redis"
         ) from None
 
 

@@ -24,7 +24,7 @@ class Settings(Model):
     models: Path | None = Field(None, description="A folder of models to use.")
     formats: Path | None = Field(None, description="A folder of further plate formats.")
     provider: str = Field(CPU_PROVIDER, description="ONNX Runtime's execution provider.")
-    redis: SecretStr | None = Field(None, description="The URL of Redis, if it is not up's own.")
+    redis: SecretStr | None = Field(None, description="The URL of Redis. `up` can run its own.")
     data_dir: Path = Field(Path("platestream-data"), description="Where state and passes are kept.")
     database: SecretStr | None = Field(
         None, description="The URL of PostgreSQL, in place of SQLite in --data-dir."

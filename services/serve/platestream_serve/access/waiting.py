@@ -64,6 +64,8 @@ def vehicle_at(connection: Connection, camera: Camera, lane: Lane | None) -> AtT
     if found.recent and not found.let_in:
         named = {match.plate for match in stored.matches}
         near = lists.nearest(connection, stored.text, camera.site)
+        if stored.confirmed or stored.corrected:  # else choosing its own text confirms it
+            near = [match for match in near if not match.exact]
         found.near_matches.extend(match for match in near if match.plate not in named)
     return found
 

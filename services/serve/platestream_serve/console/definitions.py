@@ -12,12 +12,13 @@ from platestream_serve.api.routes import needs
 from platestream_serve.console.definition_forms import FORMS, SITE_RULES
 from platestream_serve.console.fields import Definition, Form
 from platestream_serve.console.lanes import health_of, picture_tick
-from platestream_serve.console.templating import address, counted
+from platestream_serve.console.templating import address
 from platestream_serve.console.view import CurrentView, View
 from platestream_serve.history import alarms, retention
 from platestream_serve.site.definitions import MASK, SiteRules
 from platestream_serve.site.layout import KINDS, Kind
 from platestream_serve.site.permissions import Permission
+from platestream_shared.counting import counted
 from platestream_shared.definitions import Camera, Site
 from platestream_shared.errors import Conflict, InputError, SetupError, explained
 

@@ -12,9 +12,9 @@ from platestream_serve.access.list_import import ImportOptions, ImportReport
 from platestream_serve.api import listing
 from platestream_serve.api.backend import Number
 from platestream_serve.api.routes import MAX_UPLOAD_BYTES, needs
-from platestream_serve.console.templating import counted
 from platestream_serve.console.view import CurrentView, Failure, View
 from platestream_serve.site.permissions import Permission
+from platestream_shared.counting import counted
 from platestream_shared.errors import InputError, explained
 
 router = APIRouter(prefix="/lists", include_in_schema=False)

@@ -12,11 +12,11 @@ from platestream_serve.api import gatehouse, layout
 from platestream_serve.api.backend import PassId
 from platestream_serve.api.gatehouse import Acknowledgement
 from platestream_serve.api.routes import needs
-from platestream_serve.console.templating import counted
 from platestream_serve.console.view import CurrentView, View
 from platestream_serve.history import alarms, visits
 from platestream_serve.history.search import Search
 from platestream_serve.site.permissions import Permission
+from platestream_shared.counting import counted
 from platestream_shared.definitions import Camera
 from platestream_shared.errors import Conflict
 from platestream_shared.health import CameraHealth

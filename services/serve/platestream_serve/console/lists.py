@@ -8,9 +8,9 @@ from platestream_serve.api import listing
 from platestream_serve.api.backend import Number
 from platestream_serve.api.listing import EntrySearch, ListChange
 from platestream_serve.api.routes import needs
-from platestream_serve.console.templating import counted
 from platestream_serve.console.view import CurrentView
 from platestream_serve.site.permissions import Permission
+from platestream_shared.counting import counted
 
 router = APIRouter(prefix="/lists", include_in_schema=False)
 

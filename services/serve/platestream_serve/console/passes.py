@@ -9,12 +9,13 @@ from platestream_serve.api import history, listing
 from platestream_serve.api.backend import PassId
 from platestream_serve.api.history import Correction
 from platestream_serve.api.routes import needs
-from platestream_serve.console.templating import address, counted
+from platestream_serve.console.templating import address
 from platestream_serve.console.view import CurrentView
 from platestream_serve.history import visits
 from platestream_serve.history.records import PlateText, RequestModel
 from platestream_serve.history.search import Filter, Search
 from platestream_serve.site.permissions import Permission
+from platestream_shared.counting import counted
 from platestream_shared.results import Colour, PlateColour, VehicleType, shown
 
 router = APIRouter(include_in_schema=False)
@@ -92,7 +93,7 @@ def ask_to_erase(view: CurrentView) -> Response:
     plate = view.parse(Erasure).plate
     extent = history.count(view.backend, view.caller, plate)
     passes = counted(extent.passes, "pass", "passes")
-    words = f"This deletes {passes} with their pictures, for good. Lists are not changed."
+    words = f"This deletes {passes}, pictures included, for good. Lists are not changed."
     if extent.kept:
         words += f" {extent.kept} that were corrected to another plate stay, without this text."
     return view.ask(f"Erase {plate}?", words, f"Erase {passes}", "/passes")

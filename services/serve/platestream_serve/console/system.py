@@ -7,9 +7,10 @@ from fastapi.responses import FileResponse
 
 from platestream_serve.api import layout, system
 from platestream_serve.api.routes import needs
-from platestream_serve.console.templating import FOLDER, counted
-from platestream_serve.console.view import CurrentView
+from platestream_serve.console.templating import FOLDER
+from platestream_serve.console.view import CurrentView, own_address
 from platestream_serve.site.permissions import Permission
+from platestream_shared.counting import counted
 from platestream_shared.errors import NotFound
 
 router = APIRouter(include_in_schema=False)
@@ -30,6 +31,7 @@ async def static_file(name: Annotated[str, Path(max_length=100)]) -> Response:
 @needs(Permission.VIEW)
 def status(view: CurrentView) -> Response:
     """Only the banner, for the pages that have nothing else to keep fresh."""
+    view.address = own_address(view.text("page"))  # the banner's forms lead back there
     return view.page("status.html")
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from platestream_serve.site.permissions import Permission
+from platestream_shared.counting import counted
 from platestream_shared.durations import spoken
 from platestream_shared.results import described, origin, shown
 
@@ -64,10 +65,6 @@ def static(name: str) -> str:
 
 def sentence(words: str) -> str:
     return f"{words[:1].upper()}{words[1:].rstrip('.')}."
-
-
-def counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
 
 
 def local(moment: datetime, zone: tzinfo, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:

@@ -9,6 +9,7 @@ from platestream_serve.history.alarms import Alarm
 from platestream_serve.site.layout import Layout
 from platestream_serve.site.monitor import Pipeline
 from platestream_serve.site.permissions import Caller, Permission
+from platestream_shared.streams.status import Status
 
 LATE_SECONDS = 10.0
 MAX_NAMED = 3
@@ -27,7 +28,7 @@ def problems_of(
     told = {(alarm.kind, alarm.subject) for alarm in shown if not alarm.over}
     cameras = [n for n in layout.seen_by(caller, "cameras") if ("camera_down", n) not in told]
     gates = {n for n in layout.seen_by(caller, "gates") if ("relay_failed", n) not in told}
-    found = [*_of_workers(pipeline), *_of_cameras(cameras, pipeline)]
+    found = running_problems(pipeline, cameras)
     for name, reason in alarms.failing_gates(connection).items():
         if name in gates:
             found.append(f"Gate {name} failed the last time it was to open: {reason}.")
@@ -40,17 +41,22 @@ def problems_of(
     return found
 
 
-def _of_workers(pipeline: Pipeline) -> Iterator[str]:
+def running_problems(status: Status, cameras: list[str]) -> list[str]:
+    """Of the workers, and of these cameras."""
+    return [*_of_workers(status), *_of_cameras(cameras, status)]
+
+
+def _of_workers(status: Status) -> Iterator[str]:
     # A reading stage may have no worker because the engine leaves it out.
-    needed = [s for s in pipeline.stages if s.backlog or s.name in ("track", "store", "notify")]
+    needed = [s for s in status.stages if s.backlog or s.name in ("track", "store", "notify")]
     if stopped := [stage.name for stage in needed if not stage.workers]:
         yield f"A part of the system has stopped ({', '.join(stopped)}): vehicles may be missed."
-    elif (late := max(stage.oldest_seconds for stage in pipeline.stages)) > LATE_SECONDS:
+    elif (late := max(stage.oldest_seconds for stage in status.stages)) > LATE_SECONDS:
         yield f"The system is {late:.0f} seconds behind, so gates may not open."
 
 
-def _of_cameras(names: list[str], pipeline: Pipeline) -> list[str]:
-    health = {camera.name: camera for camera in pipeline.cameras}
+def _of_cameras(names: list[str], status: Status) -> list[str]:
+    health = {camera.name: camera for camera in status.cameras}
     down = []
     for name in names:
         if name not in health:

@@ -5,6 +5,7 @@ const PATIENCE_MS = 5000;
 const BANNER_MS = 3000;
 const GOOD_NEWS_MS = 15000;
 const COST_FACTOR = 10;
+const address = document.body.dataset.address;
 const pageMs = 1000 * document.body.dataset.refreshSeconds;
 const offline = document.getElementById("offline");
 const errorPage = document.getElementById("error");
@@ -89,7 +90,7 @@ function setOffline(cause) {
 async function refresh() {
   const started = Date.now();
   const wholePage = hasLiveParts && !document.hidden && started >= pageDue;
-  const reply = await fetch(wholePage ? document.body.dataset.address : "/status", {
+  const reply = await fetch(wholePage ? address : `/status?${new URLSearchParams({ page: address })}`, {
     headers: { "X-Refresh": "1" },
     signal: AbortSignal.timeout(PATIENCE_MS),
   });
