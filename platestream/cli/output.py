@@ -28,7 +28,9 @@ class Format(Enum):
     def chosen(*, as_json: bool, as_csv: bool = False) -> Format:
         if as_json and as_csv:
             raise SetupError("give --json or --csv, not both")
-        return Format.JSON if as_json else Format.CSV if as_csv else Format.TABLE
+        if as_json:
+            return Format.JSON
+        return Format.CSV if as_csv else Format.TABLE
 
 
 def printable(text: str) -> str:

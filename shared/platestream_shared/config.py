@@ -103,7 +103,7 @@ def _without_text(error: yaml.MarkedYAMLError) -> str:
     """PyYAML quotes what it has stumbled over, which may be a password."""
     problem = _QUOTED.sub("", error.problem or "").strip(" ,:")
     return (
-        f"{problem}; check that the line is indented like those that it belongs with, "
+        f"{problem}; check that the line is indented with spaces, like those that it belongs with, "
         "and put a value in quotes if it holds any of * & ! % @ # : [ {"
     )
 

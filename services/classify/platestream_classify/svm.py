@@ -19,6 +19,8 @@ CLASSES = {
     "letter": SERIAL_LETTERS,
     "digit": DIGITS,
 }
+MAY_BE_CHINESE = 0.02
+"""From this chance on, a glyph also goes to the Chinese classifier."""
 # Where each group lies among GLYPH_CLASSES.
 _DIGITS = slice(0, len(DIGITS))
 _LETTERS = slice(_DIGITS.stop, _DIGITS.stop + len(SERIAL_LETTERS))
@@ -106,7 +108,7 @@ class Machines(dict[str, Machine]):
         general = self["alphanumeric"].probabilities(glyphs)
         scores = np.zeros((len(glyphs), len(GLYPH_CLASSES)))
         scores[:, : _LETTERS.stop], scores[:, -1] = general[:, : _LETTERS.stop], general[:, -1]
-        chinese = general[:, -2] > 0.02
+        chinese = general[:, -2] > MAY_BE_CHINESE
         if chinese.any():
             which = self["chinese"].probabilities(glyphs[chinese])
             scores[chinese, _CHINESE] = which * general[chinese, -2:-1]

@@ -24,6 +24,8 @@ MAX_CLOSER_PIXELS = 20_000_000
 """In a larger photo, the usual search is already many times finer than its vehicles need."""
 LOWEST_SCORE = 0.33
 MAX_CELLS = 400
+SAME_PLATE = 0.6
+"""Boxes that share more than this part of their area."""
 BESIDE, ABOVE = 48, 24
 """Searched around a part of the frame, in the network's pixels, for plates that reach into it."""
 
@@ -139,7 +141,7 @@ def _merge(boxes: list[list[float]], scores: list[float]) -> list[Detection]:
     """Neighbouring cells see the same plate; their mean is steadier than the best of them."""
     groups: list[list[int]] = []
     for index, box in enumerate(boxes):
-        group = next((g for g in groups if shared_area(boxes[g[0]], box) > 0.6), None)
+        group = next((g for g in groups if shared_area(boxes[g[0]], box) > SAME_PLATE), None)
         if group is None:
             groups.append([index])
         else:

@@ -31,6 +31,17 @@ TOUCHED = 0.3
 """From this chance on, the place above or below a plate is searched for another."""
 SETTLED = 0.08
 """Corners that moved less than this part of the plate's width need no further pass."""
+CROP_ASPECTS, CROP_SHARE = (0.8, 8), 0.3
+"""A picture of such a shape may be a crop, unless a plate has less than this part of its width."""
+FILLING = 0.95
+"""A plate with this part of the picture's width fills it."""
+NEIGHBOUR_STEP = 1.1
+"""From a plate to one that touches it, in plate heights."""
+OVERLAPPING, MUCH_NARROWER = 0.6, 0.7
+SCENELESS_WIDTH, SCENELESS_HEIGHT = 0.8, 0.5
+"""A plate with more than these parts of the picture has no scene around it."""
+EDGE_MARGIN = 0.04
+"""Nearer to the picture's edge than this part of its size, a plate may be cut."""
 
 
 class RoughOutline(NamedTuple):
@@ -105,7 +116,8 @@ class Locate:
         plates += self._settle(pixels, _neighbours(plates))
         whole = box_quad((0, 0, width, height))
         widths = [sides(fit.quad)[0] for fit in plates]
-        may_be_a_crop = 0.8 < width / height < 8 and min(widths, default=width) > 0.3 * width
+        may_be_a_crop = CROP_ASPECTS[0] < width / height < CROP_ASPECTS[1]
+        may_be_a_crop &= min(widths, default=width) > CROP_SHARE * width
         may_be_a_crop &= parts is None or any(_fills(box_quad(part), width) for part in parts)
         if may_be_a_crop:
             plates += self._settle(pixels, [RoughOutline(whole)])
@@ -201,7 +213,7 @@ def _neighbours(plates: list[Fit]) -> list[RoughOutline]:
     """The finder takes two plates that touch for one."""
     guesses = []
     for fit in plates:
-        down = (fit.quad[2:] - fit.quad[1::-1]).mean(0) * np.float32(1.1)
+        down = (fit.quad[2:] - fit.quad[1::-1]).mean(0) * np.float32(NEIGHBOUR_STEP)
         beside = [(fit.above, fit.quad - down), (fit.below, fit.quad + down)]
         guesses += [RoughOutline(quad) for chance, quad in beside if chance > TOUCHED]
     return guesses
@@ -227,7 +239,7 @@ def _watched(sighting: Sighting, frame: Frame) -> bool:
 
 
 def _fills(quad: Quad, width: int) -> bool:
-    return sides(quad)[0] > 0.95 * width
+    return sides(quad)[0] > FILLING * width
 
 
 def _plausible(quad: Quad) -> bool:
@@ -244,8 +256,10 @@ def _distinct(plates: list[Fit]) -> list[Fit]:
     for fit in sorted(plates, key=lambda fit: -fit.score * cv2.contourArea(fit.quad) ** 0.25):
         box = bounds(fit.quad)
         width = sides(fit.quad)[0]
-        rivals = [other.quad for other in kept if shared_area(box, bounds(other.quad)) >= 0.6]
-        if all(fit.score > SURE and width < 0.7 * sides(rival)[0] for rival in rivals):
+        rivals = [
+            other.quad for other in kept if shared_area(box, bounds(other.quad)) >= OVERLAPPING
+        ]
+        if all(fit.score > SURE and width < MUCH_NARROWER * sides(rival)[0] for rival in rivals):
             kept.append(fit)
     return kept
 
@@ -254,10 +268,11 @@ def _cut_off(quad: Quad, frame_width: int, frame_height: int) -> bool:
     """Whether the frame's edge may hide a part. A crop of a plate has no scene to be cut from."""
     left, top, right, bottom = bounds(quad)
     width, height = sides(quad)
-    if right - left > 0.8 * frame_width and bottom - top > 0.5 * frame_height:
+    is_wide = right - left > SCENELESS_WIDTH * frame_width
+    if is_wide and bottom - top > SCENELESS_HEIGHT * frame_height:
         return False
     beside, above = min(left, frame_width - right), min(top, frame_height - bottom)
-    return beside < 0.04 * width or above < 0.04 * height
+    return beside < EDGE_MARGIN * width or above < EDGE_MARGIN * height
 
 
 def sighting_at(pixels: Pixels, quad: Quad, score: float, hidden: float = 0) -> Sighting:

@@ -14,6 +14,7 @@ LOWEST_CONFIDENCE = 0.1
 NOT_WHOLE, PLAINLY_NOT_WHOLE = 0.5, 0.95
 """For the calibrated chance, and for the reader's own doubts."""
 LEGIBLE_PART = 0.5
+SURE_WITHOUT_TEXT, READER_SURE_WITHOUT_TEXT = 0.9, 0.999
 MAX_CANDIDATES, MIN_CANDIDATE = 5, 0.005
 NO_TEXT = ScoredText("", 0, None, 0, 0)
 WHY_NOT_WHOLE: dict[Reason, str] = {
@@ -93,8 +94,8 @@ def _reason(sighting: Sighting, whole: float) -> Reason | None:
 def _clearly_unreadable(sighting: Sighting, reason: Reason) -> bool:
     """With no text to vouch for a plate, both networks have to."""
     return (
-        min(sighting.score, sighting.doubts.get(reason, 0)) > 0.9
-        and sighting.sequence_score > 0.999
+        min(sighting.score, sighting.doubts.get(reason, 0)) > SURE_WITHOUT_TEXT
+        and sighting.sequence_score > READER_SURE_WITHOUT_TEXT
     )
 
 

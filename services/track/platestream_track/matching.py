@@ -9,7 +9,7 @@ JUST_NOW, RECENTLY = 0.5, 1.2
 """In seconds. No other vehicle can take a plate's place so soon."""
 SAME_PLACE, BESIDE, NEARBY, FAR = 0.35, 1.0, 1.5, 4.0
 """In plate widths."""
-COST_PER_WIDTH = 0.6
+COST_PER_WIDTH, COST_PER_SECOND = 0.6, 0.05
 """Against 1 for each wrong character."""
 AGREEING, SILENT, CLASHING = 0.5, 1.5, 3.0
 """What the texts cost in a match by place."""
@@ -75,7 +75,7 @@ def _cost(track: Track, read: Read) -> float:
         cost = _by_text(track, read, apart, unseen)
     if read.plate.reason or track.hindered or (track.hidden and _where_it_was(track, read)):
         cost = min(cost, _by_place(track, read, apart, unseen))
-    return cost + COST_PER_WIDTH * min(apart, FAR) + 0.05 * min(unseen, LINGER)
+    return cost + COST_PER_WIDTH * min(apart, FAR) + COST_PER_SECOND * min(unseen, LINGER)
 
 
 def _by_text(track: Track, read: Read, apart: float, unseen: float) -> float:
@@ -135,8 +135,10 @@ def _by_place(track: Track, read: Read, apart: float, unseen: float) -> float:
         possible = (comes_out or conclusive) and apart < FAR
     if not possible:
         return math.inf
+    if clash:
+        return CLASHING
     as_before = track.obstruction is not None and plate.reason == track.obstruction.reason
-    return CLASHING if clash else AGREEING if agree or as_before else SILENT
+    return AGREEING if agree or as_before else SILENT
 
 
 def _short_and_clear(track: Track, read: Read) -> bool:

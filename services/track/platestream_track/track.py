@@ -18,6 +18,10 @@ from platestream_track.votes import SUPPORT, Votes, is_part_of
 
 SHARP_WIDTH = 120
 """A wider plate than this, in pixels, reads no better."""
+DOUBTFUL_WEIGHT, CUT_OFF_WEIGHT, MIN_WEIGHT = 0.5, 0.05, 1e-4
+"""Of a read's vote, against 1 for a confirmed one."""
+UNREADABLE_WORTH, CUT_OFF_WORTH = 1e-5, 1e-6
+"""As evidence. A read with a reason may have no confidence, and any clear read is better."""
 MUCH_BETTER = 2.0
 """Evidence that was sent is replaced only by some of this many times its quality."""
 LINGER = 8.0
@@ -47,8 +51,10 @@ class Read:
     @property
     def weight(self) -> float:
         size = min(1, self.sighting.width / SHARP_WIDTH)
-        doubt = 0.05 if self.sighting.cut_off else 1 if self.plate.confirmed else 0.5
-        return max(1e-4, (self.plate.confidence * size) ** 2 * doubt)
+        trust = 1 if self.plate.confirmed else DOUBTFUL_WEIGHT
+        if self.sighting.cut_off:
+            trust = CUT_OFF_WEIGHT
+        return max(MIN_WEIGHT, (self.plate.confidence * size) ** 2 * trust)
 
 
 class Evidence(Model):
@@ -361,8 +367,9 @@ class Track(Model):
 
 
 def _evidence(read: Read) -> Evidence:
-    # A read with a reason may have no confidence to go by. Any clear read is better.
-    worth = (1e-6 if read.sighting.cut_off else 1e-5) if read.plate.reason else read.weight
+    worth = read.weight
+    if read.plate.reason:
+        worth = CUT_OFF_WORTH if read.sighting.cut_off else UNREADABLE_WORTH
     return Evidence(
         text=read.plate.text,
         quality=worth * read.sighting.width,

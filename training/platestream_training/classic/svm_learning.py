@@ -45,10 +45,10 @@ def cross_validated(features: Floats, labels: Ints) -> SVC:
     return SVC(**search.fit(features[:SEARCH_GLYPHS], labels[:SEARCH_GLYPHS]).best_params_)
 
 
-def _evened(labels: Ints, most: int, random: np.random.Generator) -> Ints:
-    """A shuffled sample of at most `most`, which thins the common classes first."""
+def _evened(labels: Ints, limit: int, random: np.random.Generator) -> Ints:
+    """A shuffled sample of at most `limit`, which thins the common classes first."""
     keys = random.random(len(labels)) * np.bincount(labels)[labels] ** 0.5
-    return random.permutation(np.argsort(keys)[:most])
+    return random.permutation(np.argsort(keys)[:limit])
 
 
 def _clustered(features: Floats, labels: Ints, budget: int) -> Floats:

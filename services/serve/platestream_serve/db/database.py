@@ -67,11 +67,12 @@ class Database:
         self._gigabytes, self._migrated = gigabytes, False
         self._bytes_used, self._measured = 0, -math.inf
         self.file = Path(url.database or "") if url.drivername == "sqlite" else None
+        postgres_isolation = "AUTOCOMMIT" if polled else ISOLATION
         self.engine = create_engine(
             url,
             hide_parameters=True,  # errors would quote plates
             pool_pre_ping=not (self.file or polled),
-            isolation_level=None if self.file else "AUTOCOMMIT" if polled else ISOLATION,
+            isolation_level=None if self.file else postgres_isolation,
             max_overflow=40 if self.file else 10,
             connect_args={"timeout": LOCK_SECONDS} if self.file else _postgres_settings(url),
         )

@@ -59,7 +59,7 @@ def _plate(
     }
 
 
-def results(result: Result, milliseconds: float, most: int, *, pattern: bool) -> dict[str, Any]:
+def results(result: Result, milliseconds: float, limit: int, *, pattern: bool) -> dict[str, Any]:
     """What `alpr --json` prints. With a `pattern`, a plate that has a region fits it."""
     return {
         "version": 2,
@@ -70,8 +70,8 @@ def results(result: Result, milliseconds: float, most: int, *, pattern: bool) ->
         "processing_time_ms": milliseconds,
         "regions_of_interest": [{"x": 0, "y": 0, "width": result.width, "height": result.height}],
         "results": [
-            _plate(plate, candidates_of(plate)[:most], plate.quad, pattern=pattern)
-            | {"plate_index": index, "processing_time_ms": milliseconds, "requested_topn": most}
+            _plate(plate, candidates_of(plate)[:limit], plate.quad, pattern=pattern)
+            | {"plate_index": index, "processing_time_ms": milliseconds, "requested_topn": limit}
             | {"vehicle": _vehicle(plate)}
             for index, plate in enumerate(whole_plates(result))
         ],

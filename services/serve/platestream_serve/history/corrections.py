@@ -55,14 +55,14 @@ def export_corrections(database: Database, out: Path, most_confirmed: int = MAX_
     return count
 
 
-def _confirmed(connection: Connection, misreads: set[str], most: int) -> list[Any]:
+def _confirmed(connection: Connection, misreads: set[str], limit: int) -> list[Any]:
     """A text that someone has corrected is probably the same mistake again, so it is left out."""
     chosen: list[Any] = []
     taken = Counter[str]()
     wanted = _NEWEST_FIRST.where(passes.c.confirmed, ~passes.c.corrected)
     with connection.execute(wanted.execution_options(yield_per=1000)) as rows:
         for row in rows:
-            if len(chosen) >= most:
+            if len(chosen) >= limit:
                 break
             if row.text not in misreads and taken[fold(row.text)] < MAX_FOR_A_PLATE:
                 taken[fold(row.text)] += 1

@@ -32,7 +32,7 @@ class AlertTarget:
         self.name = f"alert {alert.name}"
         self.once = True
         self.timeout = alert.http.timeout if alert.http else SECONDS
-        self.most_attempts = APPRISE_ATTEMPTS if alert.apprise else None
+        self.max_attempts = APPRISE_ATTEMPTS if alert.apprise else None
 
     def wants(self, notice: Notice) -> bool:
         alert = self.alert
@@ -102,6 +102,8 @@ def _mail(email: Email, title: str, message: str, picture: Picture | None) -> No
         name, data, media_type = picture
         letter.add_attachment(data, "image", media_type.partition("/")[2], filename=name)
     secure = server.scheme == "smtps"
+    # None leaves STARTTLS to the server's offer. A password never goes out in the clear.
+    start_tls = True if server.username else None
     sending = aiosmtplib.send(
         letter,
         hostname=server.hostname,
@@ -109,8 +111,7 @@ def _mail(email: Email, title: str, message: str, picture: Picture | None) -> No
         username=server.username and unquote(server.username),
         password=server.username and unquote(server.password or ""),
         use_tls=secure,
-        # A password never goes out in the clear.
-        start_tls=False if secure else True if server.username else None,
+        start_tls=False if secure else start_tls,
     )
     try:
         refused, _ = http.within(SECONDS, sending)

@@ -80,7 +80,7 @@ class Presence:
 
 
 class PassTarget:
-    name, timeout, most_attempts, once = MQTT, 2 * SECONDS, None, False
+    name, timeout, max_attempts, once = MQTT, 2 * SECONDS, None, False
 
     def __init__(self, presence: Presence) -> None:
         self.presence = presence
@@ -97,7 +97,7 @@ class PassTarget:
 class EventTarget:
     """Every vehicle's event but `allowed`, which is sent as a gate's command is."""
 
-    name, timeout, most_attempts, once = f"{MQTT} events", 2 * SECONDS, None, True
+    name, timeout, max_attempts, once = f"{MQTT} events", 2 * SECONDS, None, True
 
     def __init__(self, database: Database, presence: Presence) -> None:
         self.database, self.presence = database, presence

@@ -36,7 +36,7 @@ class Target(Protocol):
     """Whether it hears of a vehicle only once."""
 
     @property
-    def most_attempts(self) -> int | None:
+    def max_attempts(self) -> int | None:
         """For one that cannot tell a refusal from an outage."""
 
     def wants(self, notice: Notice) -> bool: ...
@@ -113,9 +113,9 @@ class NoticeSender:
                 outbox.finish(connection, row.id)
 
     def _failed(self, row: Row[Any], error: NotDelivered) -> None:
-        most = self.target.most_attempts
+        limit = self.target.max_attempts
         is_trial = row.event.startswith("site-test-")  # someone is waiting to hear how it went
-        if is_trial or isinstance(error, Refused) or (most and row.attempts + 1 >= most):
+        if is_trial or isinstance(error, Refused) or (limit and row.attempts + 1 >= limit):
             log.error("%s: a notice is given up, because %s", self.name, error)
             SENT.labels(self.name, "given_up").inc()
             with self.database.writing(locks.NONE) as connection:

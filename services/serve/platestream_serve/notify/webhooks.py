@@ -14,7 +14,7 @@ from platestream_shared.definitions import Request, Webhook
 
 
 class WebhookTarget:
-    timeout, most_attempts, once = 10.0, None, False
+    timeout, max_attempts, once = 10.0, None, False
 
     def __init__(self, database: Database, webhook: Webhook) -> None:
         self.database, self.webhook, self.name = database, webhook, f"webhook {webhook.name}"
