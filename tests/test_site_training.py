@@ -3,11 +3,15 @@
 from importlib.util import find_spec
 from random import Random
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from platestream import Reader
+from platestream.cli.app import app
+from platestream_shared.errors import SetupError
 from platestream_training.corpus import Photo
 from platestream_training.drawn import on_a_vehicle
 from platestream_training.labels import Labelled, LabelledPlate
@@ -40,16 +44,37 @@ def labelled(folder, pictures):
     return folder
 
 
-def teach(site, out, steps, **more):
-    return run("train", "--site", site, "--out", out, "--steps", steps, "--threads", 1, **more)
+@pytest.fixture
+def teach_briefly(tmp_path, monkeypatch):
+    """In this process and with few drawn plates, as loading and drawing take most of the time."""
+    monkeypatch.setattr("platestream.site_training.DRAWN_PLATES", 20)
+    threads = cv2.getNumThreads()
+
+    def teach(site):
+        words = [
+            "train",
+            "--site",
+            site,
+            "--out",
+            tmp_path / "models",
+            "--steps",
+            2,
+            "--threads",
+            1,
+        ]
+        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+
+    yield teach
+    cv2.setNumThreads(threads)
 
 
 def test_the_default_engine_learns_and_confirms_a_site_and_still_reads_other_plates(
     tmp_path, reader
 ):
-    report = teach(labelled(tmp_path / "site", fleet(120, 0)), tmp_path / "models", 120).stdout
+    site, out = labelled(tmp_path / "site", fleet(120, 0)), tmp_path / "models"
+    report = run("train", "--site", site, "--out", out, "--steps", 120, "--threads", 1).stdout
     assert "To use the new reader" in report
-    taught, later = Reader(models=tmp_path / "models"), list(fleet(40, 1))
+    taught, later = Reader(models=out), list(fleet(40, 1))
     before, after = (
         sum(text in [plate.text for plate in own.read(pixels)] for pixels, text in later)
         for own in (reader, taught)
@@ -65,9 +90,9 @@ def test_the_default_engine_learns_and_confirms_a_site_and_still_reads_other_pla
     assert [taught.read(SAMPLES / name)[0].text for name in PLATES] == list(PLATES.values())
 
 
-def test_a_reader_that_is_no_better_is_not_kept(tmp_path):
+def test_a_reader_that_is_no_better_is_not_kept(tmp_path, teach_briefly):
     mislabelled = [(pixels, text[::-1] + "X") for pixels, text in fleet(40, 0)]
-    report = teach(labelled(tmp_path / "site", mislabelled), tmp_path / "models", 2).stdout
+    report = teach_briefly(labelled(tmp_path / "site", mislabelled))
     assert "was not kept" in report
     assert not list((tmp_path / "models").iterdir())
 
@@ -119,6 +144,6 @@ def test_a_few_contradicted_labels_are_left_out_but_no_correction_or_rare_charac
     assert left_out({n: ("X", 0.7 + n / 100) for n in range(20)}) == {16, 17}
 
 
-def test_too_few_plates_are_refused(tmp_path):
-    done = teach(labelled(tmp_path / "site", fleet(15, 0)), tmp_path / "models", 2, status=2)
-    assert "20 plates are needed" in done.stderr
+def test_too_few_plates_are_refused(tmp_path, teach_briefly):
+    with pytest.raises(SetupError, match="20 plates are needed"):
+        teach_briefly(labelled(tmp_path / "site", fleet(15, 0)))
