@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from benchmarks.history import fill
 from benchmarks.measure import US, cpu_seconds, scratch, show, timed
 from platestream import Reader
 from platestream_serve.db.database import Database
+from tests.support.history import fill
 from tests.support.pipeline import system
 from tests.support.servers import Postgres
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from sqlalchemy import LargeBinary, insert, literal, select
 
-from benchmarks.history import fill
 from benchmarks.measure import scratch, show
 from platestream_serve.db import schema
 from platestream_serve.db.database import Database
 from tests.support.basics import COMMAND, program
+from tests.support.history import fill
 from tests.support.servers import Postgres
 
 SIZES = (50_000, 500_000)

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from datetime import date, timedelta
 from functools import partial
 
-from benchmarks.history import CAMERAS, REGULAR, fill
 from benchmarks.measure import scratch, show, timed
 from platestream_serve.db.database import Database
 from platestream_shared.streams.broker import Broker
+from tests.support.history import CAMERAS, REGULAR, fill
 from tests.support.servers import Postgres, RedisServer
 from tests.support.web import web
 

@@ -16,12 +16,14 @@ from platestream.runtime.private_redis import private_redis
 from platestream_serve.db import database as database_module
 from platestream_serve.db import schema
 from platestream_serve.db.database import FILE, Database
+from platestream_serve.history.search import by_text
 from platestream_serve.site.definitions import Layouts
 from platestream_serve.store.handler import StoreHandler
 from platestream_shared.errors import Unavailable
 from platestream_shared.streams.broker import Broker
 from platestream_shared.streams.dead_letters import dead_letters, discard
 from tests.support.basics import Process, free_port, listening, program, until
+from tests.support.history import fill
 from tests.support.pipeline import event, send, working
 from tests.test_store import CONFIG, count, found, store
 
@@ -180,3 +182,21 @@ def test_the_private_redis_starts_after_a_power_cut_with_what_reached_the_disk(t
     with private_redis(tmp_path) as (url, _):
         assert Broker(url).redis.getdel("kept") == b"ends in a zero\0"
     assert not any(b"kept" in file.read_bytes() for file in tmp_path.rglob("*.aof"))
+
+
+def test_postgresql_reads_only_the_newest_passes_for_a_short_search(postgres, tmp_path):
+    database = Database.at(postgres.new_database(), tmp_path)
+    fill(database, 4000)
+    with database.reading() as connection:
+        for wanted in [
+            ("ZX", "partial"),
+            ("QJ", "partial"),
+            ("K?1*", "exact"),
+            ("2X*", "look-alike"),
+        ]:
+            query, by = by_text(*wanted)
+            page = query.order_by(by.c.first_seen.desc(), by.c.id.desc()).limit(50)
+            sql = page.compile(database.engine, compile_kwargs={"literal_binds": True})
+            plan = connection.exec_driver_sql(f"EXPLAIN {sql}").scalars().all()
+            assert "using passes_by_time" in "".join(plan), wanted
+    database.engine.dispose()

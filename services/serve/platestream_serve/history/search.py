@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, case, or_, select, tuple_
 
 from platestream_serve.db.database import Database
 from platestream_serve.db.schema import (
@@ -159,7 +159,7 @@ def by_text(text: str | None, match: Likeness = "exact") -> tuple[Select[Any], T
     if not text:
         return query, passes
     if match == "look-alike" and is_pattern(text):
-        return query.where(fits_in_sql(passes.c.look, look_of(text))), passes
+        return query.where(_commonly(fits_in_sql(passes.c.look, look_of(text)))), passes
     if match == "look-alike":
         return query.where(passes.c.look == look_of(text)), passes
     if match == "exact" and not is_pattern(text):
@@ -167,11 +167,19 @@ def by_text(text: str | None, match: Likeness = "exact") -> tuple[Select[Any], T
     pattern = f"*{key_of(text)}*" if match == "partial" else key_of(text)
     known = [trigram for part in fixed_parts(pattern) for trigram in trigrams_of(part)]
     if not known:  # so common that the newest passes soon fill a page
-        return query.where(fits_in_sql(passes.c.identity, pattern)), passes
+        return query.where(_commonly(fits_in_sql(passes.c.identity, pattern))), passes
     # Letters are rarer than digits, and a plate's end varies more than its start.
     rarest = max(reversed(known), key=lambda trigram: sum(c in LETTERS for c in trigram))
     wanted = trigrams.c.trigram == rarest, fits_in_sql(trigrams.c.folded, pattern)
     return query.join(trigrams, trigrams.c.id == passes.c.id).where(*wanted), trigrams
+
+
+def _commonly(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """The same, in a form that PostgreSQL expects to hold often, so it begins with the newest.
+
+    It tries a bare LIKE on a hundred sample plates. If none fits, it reads and sorts every pass.
+    """
+    return case((condition, 1), else_=0) > 0
 
 
 def _on_list(connection: Connection, name: str) -> ColumnElement[bool]:
