@@ -245,7 +245,7 @@ def test_a_gate_is_a_button_that_no_retained_message_presses(broker, tmp_path):
         ).wait_for_publish()
         with serving(broker, database, replicas=2, mqtt={"url": mqtt.url}, gates=gates):
             until(lambda: len(mqtt.payloads("/config")) == 4)
-            (button, _) = (
+            button, _ = (
                 c for c in map(json.loads, mqtt.payloads("/config")) if c["device"]["name"] == "bar"
             )
             mqtt.client.publish(button["command_topic"], button["payload_press"])

@@ -13,6 +13,7 @@ from sqlalchemy import func, select, text
 
 from platestream_serve.access import lists
 from platestream_serve.access.entries import NewEntry
+from platestream_serve.access.waiting import vehicle_at
 from platestream_serve.db import schema
 from platestream_serve.db.database import Database
 from platestream_serve.history import deletion, passes, visits
@@ -272,3 +273,16 @@ def test_an_outage_loses_nothing(redis, broker, postgres, tmp_path):
     assert count(database, schema.passes) == 50
     database.engine.dispose()
     redis.client.flushall()
+
+
+def test_a_guard_is_offered_a_plate_s_own_lapsed_entry_only_to_confirm_a_doubtful_read(database):
+    for plate in ("TN555EE", "TN556EE"):
+        put_on_list(database, "allow", plate, valid_until="2020-12-31")
+
+    def offered(camera, **read):
+        store(database, event("TN555EE", time.time(), camera.name, **read))
+        with database.reading() as connection:
+            return [match.plate for match in vehicle_at(connection, camera, None).near_matches]
+
+    assert offered(CONFIG.cameras[0]) == ["TN556EE"]
+    assert offered(CONFIG.cameras[1], confirmed=False) == ["TN555EE", "TN556EE"]

@@ -119,8 +119,8 @@ class Finder:
 
 def _windows(parts: list[Box], level: Pixels, zoom: Floats) -> list[tuple[int, int, int, int]]:
     """The parts in a level's pixels, with margins and on its grid of cells. None overlap."""
-    (height, width) = level.shape
-    (zoom_x, zoom_y) = zoom.tolist()
+    height, width = level.shape
+    zoom_x, zoom_y = zoom.tolist()
     windows: list[tuple[int, int, int, int]] = []
     for left, top, right, bottom in parts:
         window = (

@@ -30,7 +30,7 @@ class WorkerGroup:
         last_alike = {}
         for name, line in self.broker.run(*call)[1]:
             worker = name.decode()
-            (known, _, reported) = line.decode().partition(" ")
+            known, _, reported = line.decode().partition(" ")
             alike = now if known == digest else self._last_alike.get(worker)
             if alike is not None and now - alike <= ALIKE_SECONDS:
                 members[worker], last_alike[worker] = reported, alike

@@ -192,7 +192,7 @@ class CornersTask:
         return project(words, scenes.view(canvas, photo, words, size, centre))
 
     def _around(self, centre: tuple[float, float], width: float) -> Quad:
-        (x, y) = centre
+        x, y = centre
         height = width / self.random.uniform(1.2, 4.5)
         return box_quad((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
 

@@ -182,7 +182,7 @@ class SceneRenderer:
             quad = self._posed(board, size, centre, complex(1, self.random.gauss(0, 0.1)), 1j)
             self._paste(canvas, board, quad, self._light(canvas))
             return quad
-        (x, y) = centre
+        x, y = centre
         height = size / self.random.uniform(4, 9)
         box = (max(0, x - size / 2), max(0, y - height / 2), x + size / 2, y + height / 2)
         self.decoys.print_over(canvas, box)

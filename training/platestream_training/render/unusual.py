@@ -154,7 +154,7 @@ class UnusualPlates:
     def three_rows(self) -> RenderedPlate:
         random = self.random
         between = self.random.uniform
-        (paper, ink) = self.plates.tones()
+        paper, ink = self.plates.tones()
         sheet = Sheet.blank(between(0.8, 1.4), paper, random)
         line = self.plates.spell(random.choice(THREE_ROWS))
         typeface = self.case.pick(random, *ANY_TYPE)
@@ -170,7 +170,7 @@ class UnusualPlates:
         """A place's name under or over the text, and no part of it."""
         random = self.random
         between = self.random.uniform
-        (paper, ink) = self.plates.tones()
+        paper, ink = self.plates.tones()
         sheet = Sheet.blank(between(2, 3), paper, random)
         country, caption, patterns = random.choice(CAPTIONED)
         line = self.plates.spell(random.choice(patterns.split(",")))
@@ -195,7 +195,7 @@ class UnusualPlates:
     def foreign(self) -> RenderedPlate:
         random = self.random
         between = self.random.uniform
-        (paper, ink) = self.plates.tones()
+        paper, ink = self.plates.tones()
         (script,) = random.choices(list(SCRIPTS), SCRIPT_WEIGHTS)
         _, letters, digits, patterns = SCRIPTS[script]
         slots = {"x": letters, "y": digits}

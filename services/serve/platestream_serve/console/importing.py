@@ -35,7 +35,7 @@ _FORMS_WORDS = {
 def import_step(view: CurrentView, id: Number) -> Response:
     backend, caller = view.backend, view.caller
     own = listing.get_list(backend, caller, id)
-    (name, data) = _file(view)
+    name, data = _file(view)
     options = _options(view)
     page = {"list": own, "name": name, "content": base64.b64encode(data).decode()}
     view.address = f"/lists/{id}"  # what reloading the page leads to
