@@ -1,13 +1,8 @@
 """What the dialects share."""
 
-from platestream_shared.results import Candidate, Plate, Result
+from platestream_shared.results import Plate, Result
 
 
 def whole_plates(result: Result) -> list[Plate]:
     """No dialect can say that a text is only a part, and its clients open barriers by it."""
     return [plate for plate in result.plates if not plate.reason]
-
-
-def candidates_of(plate: Plate) -> list[Candidate]:
-    """Clients take the first for granted."""
-    return plate.candidates or [Candidate(text=plate.text, confidence=plate.confidence)]

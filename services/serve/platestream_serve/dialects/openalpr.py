@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
-from platestream_serve.dialects.common import candidates_of, whole_plates
+from platestream_serve.dialects.common import whole_plates
 from platestream_shared.pictures import as_jpeg, upright_size
 from platestream_shared.results import Candidate, Description, Pass, Plate, Point, Result
 
@@ -70,7 +70,7 @@ def results(result: Result, milliseconds: float, limit: int, *, pattern: bool) -
         "processing_time_ms": milliseconds,
         "regions_of_interest": [{"x": 0, "y": 0, "width": result.width, "height": result.height}],
         "results": [
-            _plate(plate, candidates_of(plate)[:limit], plate.quad, pattern=pattern)
+            _plate(plate, plate.candidates[:limit], plate.quad, pattern=pattern)
             | {"plate_index": index, "processing_time_ms": milliseconds, "requested_topn": limit}
             | {"vehicle": _vehicle(plate)}
             for index, plate in enumerate(whole_plates(result))

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from platestream_serve.dialects.common import candidates_of, whole_plates
+from platestream_serve.dialects.common import whole_plates
 from platestream_shared.results import Description, Plate, Result, origin
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -49,9 +49,7 @@ def _plate(plate: Plate) -> dict[str, Any]:
         "plate": plate.text.lower(),
         "score": plate.confidence,
         "dscore": plate.confidence,
-        "candidates": [
-            {"plate": c.text.lower(), "score": c.confidence} for c in candidates_of(plate)
-        ],
+        "candidates": [{"plate": c.text.lower(), "score": c.confidence} for c in plate.candidates],
         "region": {"code": origin(plate) or "unknown", "score": 0.0},
         "vehicle": {
             "type": _TYPES[known.type],
