@@ -29,29 +29,34 @@ def remove(database: Database, secrets: Collection[bytes]) -> None:
     done = threading.Event()
 
     def attempt() -> None:
-        if database.wipe_journal():
-            _rebuild_trees_with(database, secrets)
-            if database.wipe_journal():  # only now are the rebuilt pages in the file
-                done.set()
+        if not database.wipe_journal():
+            return
+        rebuilt = _rebuild_trees_with(database, secrets)
+        if not rebuilt or database.wipe_journal():  # rebuilt pages are at first only in the journal
+            done.set()
 
     attempt()
     if not done.is_set():
         repeat("wiping what was erased", attempt, RETRY_SECONDS, done)
 
 
-def _rebuild_trees_with(database: Database, secrets: Collection[bytes]) -> None:
+def _rebuild_trees_with(database: Database, secrets: Collection[bytes]) -> bool:
+    """Returns whether there were any."""
     if not database.file:
-        return
+        return False
     with database.reading() as connection:
         page_size = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
         trees = connection.exec_driver_sql(
             "SELECT type, name, rootpage FROM sqlite_master WHERE rootpage"
         ).all()
     file = _descriptor(str(database.file), database.file.stat().st_ino)
+    rebuilt = False
     for kind, name, root in trees:
         unused = b"\0".join(_unused_parts(file, page_size, root))
         if any(secret in unused for secret in secrets):
             _rebuild(database, kind, name)
+            rebuilt = True
+    return rebuilt
 
 
 @cache
