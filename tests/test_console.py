@@ -180,7 +180,10 @@ def test_a_gate_and_an_alert_are_added_and_tested(site):
         subjects = lambda: {letter["Subject"][:12] for letter in inbox.letters}  # noqa: E731
         until(lambda: subjects() == {"A test of pl", "Daily report"})
     press(page, "Send a test of office")
-    says(page, "The test was not delivered: it cannot be reached; check")
+    says(
+        page,
+        "The test was not delivered: it cannot be reached; check its address, and that it is on.",
+    )
     look(page, "alerts")
 
 
