@@ -147,7 +147,7 @@ class _Pictures:
         decoder.thread_type = "AUTO"
         matrix = decoder.coded_side_data.get("display_matrix")
         self._orientation = Orientation.of_display_matrix(matrix)
-        self._target, self._pool, self._tools, self._report = target, pool, job, report
+        self._target, self._pool, self._job, self._report = target, pool, job, report
         self._searches: deque[Future[SearchedFrame[av.VideoFrame]]] = deque()
         self._follower = Follower[av.VideoFrame]()
         self._ticks, self._origin = original.time_base, 0
@@ -156,7 +156,7 @@ class _Pictures:
     def add(self, packet: av.Packet[VideoStream]) -> None:
         for frame in frames_in(packet):
             self._searches.append(self._pool.submit(self._search, self._prepared(frame)))
-            if len(self._searches) > min(self._tools.threads, MAX_SEARCHES):
+            if len(self._searches) > min(self._job.threads, MAX_SEARCHES):
                 self._write(self._follower.add(self._searches.popleft().result()))
 
     def finish(self) -> None:
@@ -193,7 +193,7 @@ class _Pictures:
         if extra_bits := frame.format.components[0].bits - 8:
             grey = (grey >> extra_bits).astype(np.uint8)
         grey = self._orientation.viewed(grey)
-        return SearchedFrame(frame, grey, self._tools.sweep(grey))
+        return SearchedFrame(frame, grey, self._job.sweep(grey))
 
     def _write(self, searched_frames: list[SearchedFrame[av.VideoFrame]]) -> None:
         for searched in searched_frames:

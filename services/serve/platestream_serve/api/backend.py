@@ -64,7 +64,7 @@ Number = Annotated[int, Path(ge=0, lt=2**53)]
 PassId = Annotated[str, Path(pattern=r"^[0-9a-z]{1,64}$")]
 
 
-def found[FoundFile](value: FoundFile | None, what: str) -> FoundFile:
+def found[Value](value: Value | None, what: str) -> Value:
     if value is None:
         raise NotFound(what)
     return value

@@ -17,16 +17,15 @@ from platestream_shared.streams.erasure import stand_in
 
 DETAILS_MS = 30 * 24 * 3600 * 1000
 """After this, a vehicle that was never seen to go is taken to have gone."""
-_tombstones = erased_passes
-_BY_ID = select(_tombstones).where(_tombstones.c.id == bindparam("id"))
-_BY_IDS = select(_tombstones).where(_tombstones.c.id.in_(bindparam("ids")))
+_BY_ID = select(erased_passes).where(erased_passes.c.id == bindparam("id"))
+_BY_IDS = select(erased_passes).where(erased_passes.c.id.in_(bindparam("ids")))
 _EARLIER = (
-    (_tombstones.c.camera == bindparam("at"))
-    & (_tombstones.c.stand_in == bindparam("known_as"))
-    & (_tombstones.c.first_seen < bindparam("time"))
+    (erased_passes.c.camera == bindparam("at"))
+    & (erased_passes.c.stand_in == bindparam("known_as"))
+    & (erased_passes.c.first_seen < bindparam("time"))
 )
 _LATEST_BEFORE = (
-    select(_tombstones).where(_EARLIER).order_by(_tombstones.c.first_seen.desc()).limit(1)
+    select(erased_passes).where(_EARLIER).order_by(erased_passes.c.first_seen.desc()).limit(1)
 )
 
 
@@ -47,7 +46,7 @@ def find_each(connection: Connection, ids: list[str]) -> dict[str, Tombstone]:
 
 
 def among(connection: Connection, ids: Collection[str]) -> set[str]:
-    return set(connection.scalars(select(_tombstones.c.id).where(_tombstones.c.id.in_(ids))))
+    return set(connection.scalars(select(erased_passes.c.id).where(erased_passes.c.id.in_(ids))))
 
 
 def add(connection: Connection, vehicle: Pass, gates: list[GateRecord], *, gone: bool) -> None:
@@ -59,7 +58,7 @@ def add(connection: Connection, vehicle: Pass, gates: list[GateRecord], *, gone:
             "first_seen": stamp(vehicle.first_seen),
             "erased": now(),
         }
-        connection.execute(insert(_tombstones), tombstone)
+        connection.execute(insert(erased_passes), tombstone)
     set_gates(connection, vehicle.id, gates)
     if gone:
         note_leaving(connection, vehicle)
@@ -67,13 +66,13 @@ def add(connection: Connection, vehicle: Pass, gates: list[GateRecord], *, gone:
 
 def set_gates(connection: Connection, id: str, gates: list[GateRecord]) -> None:
     records = [record.model_dump(mode="json") for record in gates]
-    still_there = (_tombstones.c.id == id) & _tombstones.c.camera.is_not(None)
-    connection.execute(update(_tombstones).where(still_there).values(gates=records))
+    still_there = (erased_passes.c.id == id) & erased_passes.c.camera.is_not(None)
+    connection.execute(update(erased_passes).where(still_there).values(gates=records))
 
 
 def note_leaving(connection: Connection, vehicle: Pass) -> None:
     """The vehicle was seen to go, so its tombstones up to this pass need be no more than ids."""
-    own = (_tombstones.c.id == vehicle.id) | _EARLIER
+    own = (erased_passes.c.id == vehicle.id) | _EARLIER
     _strip(connection, own, _of(vehicle))
 
 
@@ -84,10 +83,10 @@ def stayed_before(connection: Connection, vehicle: Pass) -> Tombstone | None:
 
 
 def expire(connection: Connection) -> None:
-    old = select(_tombstones.c.id).where(
-        _tombstones.c.camera > "", _tombstones.c.erased < now() - DETAILS_MS
+    old = select(erased_passes.c.id).where(
+        erased_passes.c.camera > "", erased_passes.c.erased < now() - DETAILS_MS
     )
-    _strip(connection, _tombstones.c.id.in_(locks.free(old)))
+    _strip(connection, erased_passes.c.id.in_(locks.free(old)))
 
 
 def _of(vehicle: Pass) -> dict[str, object]:
@@ -99,8 +98,8 @@ def _of(vehicle: Pass) -> dict[str, object]:
 def _strip(
     connection: Connection, wanted: ColumnElement[bool], given: dict[str, object] | None = None
 ) -> None:
-    blank = {column.name: None for column in _tombstones.c if not column.primary_key}
-    connection.execute(update(_tombstones).where(wanted).values(blank), given)
+    blank = {column.name: None for column in erased_passes.c if not column.primary_key}
+    connection.execute(update(erased_passes).where(wanted).values(blank), given)
 
 
 def _records(stored: list[object] | None) -> list[GateRecord]:

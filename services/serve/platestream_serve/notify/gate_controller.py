@@ -151,10 +151,9 @@ class GateController:
     def _decide(self, lanes: list[WatchedLane]) -> None:
         layout = self._layout
         for start in range(0, len(lanes), MAX_LANES_AT_ONCE):
+            batch = lanes[start : start + MAX_LANES_AT_ONCE]
             with self._deciding_together:
-                for watched, candidates in self._candidates(
-                    layout, lanes[start : start + MAX_LANES_AT_ONCE]
-                ):
+                for watched, candidates in self._candidates(layout, batch):
                     with self._deciding[watched.lane.camera]:
                         for candidate in candidates:
                             for gate in layout.gate_targets(watched.lane.camera):

@@ -17,7 +17,7 @@ Kind = Literal["sites", "cameras", "gates", "alerts", "webhooks"]
 KINDS: dict[Kind, type[Named]] = dict(
     zip(get_args(Kind), (Site, Camera, Gate, Alert, Webhook), strict=True)
 )
-EntryRow = Mapping[Kind, Sequence[Named]]
+StoredDefinitions = Mapping[Kind, Sequence[Named]]
 MQTT = "mqtt"
 
 
@@ -49,7 +49,7 @@ class Problem:
 
 
 class Layout:
-    def __init__(self, config: Config, stored: EntryRow | None = None) -> None:
+    def __init__(self, config: Config, stored: StoredDefinitions | None = None) -> None:
         self.config, self.stored = config, stored or {}
         self.sites: dict[str, Site] = self._merged("sites")
         self.cameras: dict[str, Camera] = self._merged("cameras")
@@ -114,11 +114,11 @@ class Layout:
         return {self.zone_of(site) for site in sites or self.site_names} or {self.zone_of(None)}
 
     def gate_targets(self, camera: str) -> list[GateTarget]:
-        return self._openers.get(camera, [])
+        return self._gate_targets.get(camera, [])
 
     @cached_property
     def gated_cameras(self) -> list[str]:
-        return sorted(self._openers)
+        return sorted(self._gate_targets)
 
     def problems(self) -> list[Problem]:
         return [
@@ -151,7 +151,7 @@ class Layout:
         return {(kind, item.name) for kind in KINDS for item in getattr(self.config, kind)}
 
     @cached_property
-    def _openers(self) -> dict[str, list[GateTarget]]:
+    def _gate_targets(self) -> dict[str, list[GateTarget]]:
         found = defaultdict(list)
         for gate in self.gates.values():
             for camera in dict.fromkeys(gate.cameras):
